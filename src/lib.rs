@@ -45,15 +45,18 @@ mod lab;
 pub mod laws;
 mod model;
 mod operators;
+pub mod pattern;
 pub mod reference;
+pub mod scan;
 #[cfg(feature = "cli")]
 mod sql;
 
 pub use consistency::{Clock, Error, Id, LatePolicy, Level, Message, Metrics, Output, Refusal, Refused, RowError};
-pub use dataflow::{Changes, Engine, Input, Log, Options, Pairing, Run, Stream};
+pub use dataflow::{Changes, Engine, Input, KeyWindows, Log, Options, Pairing, Run, Stream};
 pub use model::{Change, Data, Event, Float, History, NoSuchEvent, Span, Time, Window};
 pub use operators::Frontier;
 pub use operators::custom::Operator;
+pub use scan::frames::Frame;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -101,3 +101,41 @@ impl Aggregate<bool> for Tally {
         Some(self.0(first, second)).filter(|&copies| copies > 0)
     }
 }
+
+/// Any function of all the values, sorted. Unlike with [`of_sorted`](super::of_sorted), only a result costs time
+/// linear in their number.
+#[cfg(feature = "cli")]
+pub(crate) fn of_all<V: Data, O: Data>(
+    summary: impl Fn(Vec<V>) -> O + Send + Sync + 'static,
+) -> impl Aggregate<V, Output = O> {
+    struct OfAll<F>(F);
+
+    impl<V: Data, O: Data, F: Fn(Vec<V>) -> O + Send + Sync + 'static> Aggregate<V> for OfAll<F> {
+        type State = BTreeMap<V, usize>;
+        type Output = O;
+
+        fn empty(&self) -> Self::State {
+            BTreeMap::new()
+        }
+
+        fn add(&self, copies: &mut Self::State, value: &V) {
+            put_copy(copies, value);
+        }
+
+        fn remove(&self, copies: &mut Self::State, value: &V) {
+            take_copy(copies, value);
+        }
+
+        fn result(&self, copies: &Self::State) -> Option<O> {
+            Some((self.0)(
+                copies.iter().flat_map(|(value, &copies)| std::iter::repeat_n(value, copies)).cloned().collect(),
+            ))
+        }
+
+        fn values_held(&self, copies: &Self::State) -> usize {
+            copies.len()
+        }
+    }
+
+    OfAll(summary)
+}

@@ -27,6 +27,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub use custom::{combine, of_sorted};
 pub use distinct::Distinct;
+#[cfg(feature = "cli")]
+pub(crate) use distinct::of_all;
 pub(crate) use distinct::{Presence, Tally, put_copy};
 pub use extreme::{Max, Min};
 pub use numeric::{Avg, Count, Deviation, Number, Sum, Variance};

@@ -7,6 +7,7 @@
 use std::cmp::Ordering;
 
 use crate::model::{Change, Data, Time};
+use crate::operators::netting::Ends;
 use crate::operators::{Agenda, Size, Stamped, Table};
 
 pub(crate) struct Gate<R> {
@@ -23,38 +24,6 @@ pub(crate) struct Gate<R> {
     reminders: Agenda<Change<R>>,
     netting: Vec<Change<R>>,
     ends: Ends,
-}
-
-/// The ends that the events of one start and row give up, and those that they take.
-#[derive(Default)]
-struct Ends {
-    old: Vec<Time>,
-    new: Vec<Time>,
-}
-
-impl Ends {
-    fn push(&mut self, (old_end, new_end): (Time, Time)) {
-        self.old.push(old_end);
-        self.new.push(new_end);
-    }
-
-    /// Cancels the ends that are on both sides, and pairs off the rest in order of time.
-    fn drain_netted(&mut self) -> impl Iterator<Item = (Time, Time)> {
-        self.old.sort_unstable();
-        self.new.sort_unstable();
-        let (mut next, mut kept) = (0, 0);
-        self.old.retain(|&end| {
-            while self.new.get(next).is_some_and(|&other| other < end) {
-                self.new[kept] = self.new[next];
-                (next, kept) = (next + 1, kept + 1);
-            }
-            let cancels = self.new.get(next) == Some(&end);
-            next += usize::from(cancels);
-            !cancels
-        });
-        self.new.drain(kept..next);
-        self.old.drain(..).zip(self.new.drain(..))
-    }
 }
 
 fn by_event<R: Ord>(a: &Change<R>, b: &Change<R>) -> Ordering {

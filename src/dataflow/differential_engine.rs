@@ -2,7 +2,7 @@
 //!
 //! A retraction is −1 of the event as it was and +1 of the event as it is, so differential's own
 //! operators do all the correcting. They know nothing of valid time, so nothing is freed behind the
-//! seal, and `reduce` sweeps a key's whole history whenever that changes.
+//! seal, and `reduce` and `scan` go through a key's whole history whenever that changes.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -19,13 +19,15 @@ use timely::worker::Worker;
 
 use super::checking::CheckingEngine;
 use super::engine::Response;
-use super::meaning::{AnyBag, AnyRow, Meaning};
+use super::meaning::{AnyBag, AnyMachine, AnyRow, Meaning};
 use super::node::Graph;
 use super::timely_engine::lone_worker;
 use crate::consistency::Schedule;
 use crate::model::{Change, Data, Event, History, Span, Time};
+use crate::operators::custom::break_off;
 use crate::operators::flat_map::Fault;
 use crate::operators::{Frontier, Size, Stamped};
+use crate::scan::timer_fault;
 
 type Events<'s, R = AnyRow> = VecCollection<'s, u64, Event<R>, isize>;
 type Updates = Vec<(Event<AnyRow>, isize)>;
@@ -129,6 +131,11 @@ impl Twin<'_> {
                 let results = keyed.reduce(move |key, events, results| sweep(key, events, &mut *new_bag(), results));
                 self.by_step(results.map(|(_, event)| event), lag, veil())
             }
+            Meaning::Scan { key, new_machine, .. } => {
+                let keyed = self.counted(input).map(move |event| (key(&event.row), (event.start, event.row)));
+                let results = keyed.reduce(move |key, rows, results| drive(&mut *new_machine(key), rows, results));
+                self.by_step(results.map(|(_, event)| event), lag, veil())
+            }
             Meaning::Veil(delay) => {
                 let mut veil = veil();
                 self.by_step(input, lag, move |frontier, updates| veil(frontier.delayed(delay), updates))
@@ -214,7 +221,28 @@ fn sweep(key: &AnyRow, events: &[(&Event<AnyRow>, isize)], bag: &mut dyn AnyBag,
     }
 }
 
-/// Hides what `reduce` has yet to look at: a result has no start, and then no end, until that is due.
+/// One key's events, from all its starts and rows, which differential has sorted.
+fn drive(machine: &mut dyn AnyMachine, rows: &[(&(Time, AnyRow), isize)], results: &mut Updates) {
+    let mut rows = rows.iter().flat_map(|&(row, copies)| iter::repeat_n(row, copies.unsigned_abs())).peekable();
+    let (mut now, mut timers) = (Time::NEG_INFINITY, 0);
+    loop {
+        let timer = machine.timer().map_or(Time::INFINITY, |timer| timer.max(now));
+        let row = rows.next_if(|(start, _)| *start <= timer);
+        (now, timers) = row.map_or((timer, timers + 1), |(start, _)| (*start, 0));
+        if now == Time::INFINITY {
+            return differential_dataflow::consolidation::consolidate(results);
+        }
+        for Change { start, old_end, new_end, row } in machine.turn(now, row.map(|(_, row)| row)) {
+            let ends = [(old_end, -1), (new_end, 1)].into_iter().filter(|(end, _)| start < *end);
+            results.extend(ends.map(|(end, copies)| (Event::new(start, end, row.clone()), copies)));
+        }
+        if let Some(why) = timer_fault(now, machine.timer().filter(|_| row.is_none()), timers) {
+            break_off(why);
+        }
+    }
+}
+
+/// Hides what `reduce` or `scan` has yet to look at: a result has no start, and then no end, until that is due.
 fn veil() -> impl FnMut(Frontier, Updates) -> Updates {
     // For each instant not yet due, the updates that it will bring.
     let mut hidden: BTreeMap<(Time, Event<AnyRow>), isize> = BTreeMap::new();

@@ -5,19 +5,9 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::facts::{Ends, Facts};
-use super::node::{Graph, Kind, Node, NodeId};
+use super::node::{Graph, Holds, Kind, Node, NodeId};
 use super::{Options, Stream};
 use crate::model::{Data, Span};
-
-/// What an operator holds, given that the seal advances.
-enum State {
-    Bounded(&'static str),
-    /// Bounded as long as the events that it is given do end.
-    WhileValid(&'static str),
-    Unbounded(String),
-    /// A user's operator keeps what it likes.
-    Unknown,
-}
 
 impl<R: Data> Stream<R> {
     /// The plan as a tree, with what each operator holds and whether that is bounded. The text is for
@@ -42,14 +32,15 @@ impl<R: Data> Stream<R> {
             numbers: HashMap::new(),
             unbounded: Vec::new(),
             conditional: Vec::new(),
+            per_key: Vec::new(),
             unknown: Vec::new(),
         };
         let lag = self.facts().lag;
         let gate_holds = options.level.block > Span::ZERO || lag > Span::ZERO;
-        plan.line("", "output", "", gate_holds.then_some(State::Bounded("results not yet due")), self.facts());
+        plan.line("", "output", "", gate_holds.then_some(Holds::Bounded("results not yet due")), self.facts());
         plan.node(&self.node, "", true);
 
-        let Plan { mut text, unbounded, conditional, unknown, .. } = plan;
+        let Plan { mut text, unbounded, conditional, per_key, unknown, .. } = plan;
         text.push('\n');
         if lag == Span::INFINITY {
             text += "Nothing is due until the input ends: a lifetime change has no bound on how far back it reaches.\n";
@@ -58,6 +49,7 @@ impl<R: Data> Stream<R> {
         }
         let verdicts = [
             ("Grows with the events that never end", conditional),
+            ("Grows with the number of keys", per_key),
             ("Unbounded state", unbounded),
             ("Unknown state", unknown),
         ];
@@ -77,6 +69,7 @@ struct Plan<'a> {
     numbers: HashMap<NodeId, usize>,
     unbounded: Vec<String>,
     conditional: Vec<String>,
+    per_key: Vec<String>,
     unknown: Vec<String>,
 }
 
@@ -104,24 +97,28 @@ impl Plan<'_> {
         }
     }
 
-    fn line(&mut self, margin: &str, name: &str, label: &str, state: Option<State>, facts: Facts) {
+    fn line(&mut self, margin: &str, name: &str, label: &str, state: Option<Holds>, facts: Facts) {
         let _ = writeln!(self.text, "{}", format!("{name} {}", label.trim()).trim_end());
         let stalled = match facts.lag {
-            Span::INFINITY => Some("a lifetime change with no bound keeps it from being sealed".to_owned()),
-            _ => self.stalled.clone(),
+            Span::INFINITY => Some("a lifetime change with no bound keeps it from being sealed"),
+            _ => self.stalled.as_deref(),
         };
         let note = match (state, stalled) {
             (None, _) => return,
-            (Some(State::Unknown), _) => {
+            (Some(Holds::Unknown), _) => {
                 self.unknown.push(name.to_owned());
                 "whatever its own code keeps".to_owned()
             }
-            (Some(State::Unbounded(why)), _) | (Some(_), Some(why)) => {
+            (Some(Holds::Unbounded(why)), _) | (Some(_), Some(why)) => {
                 self.unbounded.push(name.to_owned());
                 format!("unbounded: {why}")
             }
-            (Some(State::Bounded(what)), None) => format!("bounded: {what}"),
-            (Some(State::WhileValid(what)), None) => {
+            (Some(Holds::Bounded(what)), None) => format!("bounded: {what}"),
+            (Some(Holds::PerKey(what)), None) => {
+                self.per_key.push(name.to_owned());
+                format!("bounded for each key: {what}")
+            }
+            (Some(Holds::WhileValid(what)), None) => {
                 self.conditional.push(name.to_owned());
                 format!("bounded if events end: {what}")
             }
@@ -139,6 +136,7 @@ fn name(kind: Kind) -> &'static str {
         Kind::Union => "union",
         Kind::Join(_) => "join",
         Kind::Reduce | Kind::Hops => "reduce",
+        Kind::Scan(_) => "scan",
         Kind::Veil => "veil",
         Kind::Custom => "operator",
     }
@@ -152,51 +150,53 @@ fn flowing_ends(node: &Node) -> Ends {
     }
 }
 
-fn state(node: &Node) -> Option<State> {
+fn state(node: &Node) -> Option<Holds> {
     let input = |index: usize| node.inputs[index].facts;
     // A static table is as large as its file, but does not grow as the run goes on.
     let grows = |facts: Facts| facts.is_endless() && !facts.timeless;
     let may_grow = |index: usize| flowing_ends(&node.inputs[index]) == Ends::Maybe;
     Some(match node.kind {
         Kind::Constant | Kind::Log { .. } | Kind::FlatMap | Kind::AlterLifetime | Kind::Union => return None,
-        Kind::Custom => State::Unknown,
-        Kind::Veil => State::Bounded("each result whose end is not yet due here"),
-        Kind::Hops => State::Bounded("a slice for each key and slide, until its last window is sealed"),
-        Kind::Changes { dedupes_for_ever: true } => State::Unbounded("it recognises repeats for ever".into()),
-        Kind::Changes { .. } if node.facts.settled => State::Bounded("each id, until its event's start is sealed"),
+        Kind::Custom => Holds::Unknown,
+        Kind::Scan(holds) => holds,
+        Kind::Veil => Holds::Bounded("each result whose end is not yet due here"),
+        Kind::Hops => Holds::Bounded("a slice for each key and slide, until its last window is sealed"),
+        Kind::Changes { dedupes_for_ever: true } => Holds::Unbounded("it recognises repeats for ever"),
+        Kind::Changes { .. } if node.facts.settled => Holds::Bounded("each id, until its event's start is sealed"),
         Kind::Changes { .. } => {
-            State::WhileValid("each id, until its event's end is sealed (its start, if the input is settled)")
+            Holds::WhileValid("each id, until its event's end is sealed (its start, if the input is settled)")
         }
         Kind::Join(reach) => {
             let kept = |index: usize, reach: Span| reach == Span::INFINITY && grows(input(index));
-            let which = match (kept(0, reach.from_left), kept(1, reach.from_right)) {
-                (true, true) => "both inputs",
-                (true, false) => "the left input",
-                (false, true) => "the right input",
+            let why = match (kept(0, reach.from_left), kept(1, reach.from_right)) {
+                (true, true) => "the rows of both inputs are valid for ever, so all are kept; give them a lifetime",
+                (true, false) => "the rows of the left input are valid for ever, so all are kept; give them a lifetime",
+                (false, true) => {
+                    "the rows of the right input are valid for ever, so all are kept; give them a lifetime"
+                }
                 _ if (may_grow(0) && !reach.from_left.is_finite())
                     || (may_grow(1) && !reach.from_right.is_finite()) =>
                 {
-                    return Some(State::WhileValid("each row, until its end is sealed"));
+                    return Some(Holds::WhileValid("each row, until its end is sealed"));
                 }
-                _ => return Some(State::Bounded("each row, until nothing more can meet it")),
+                _ => return Some(Holds::Bounded("each row, until nothing more can meet it")),
             };
-            State::Unbounded(format!("the rows of {which} are valid for ever, so all are kept; give them a lifetime"))
+            Holds::Unbounded(why)
         }
         Kind::Reduce if input(0).has_panes() => {
-            State::Bounded("one aggregate a key, until the key's instant is sealed")
+            Holds::Bounded("one aggregate a key, until the key's instant is sealed")
         }
         Kind::Reduce if input(0).closes_after().is_finite() => {
-            State::Bounded("the rows of each key, until the last instant at which it can change is sealed")
+            Holds::Bounded("the rows of each key, until the last instant at which it can change is sealed")
         }
         Kind::Reduce if input(0).has_one_key && input(0).is_permanent() => {
-            State::Bounded("one aggregate, and the past that is not sealed")
+            Holds::Bounded("one aggregate, and the past that is not sealed")
         }
-        Kind::Reduce if grows(input(0)) => State::Unbounded(
+        Kind::Reduce if grows(input(0)) => Holds::Unbounded(
             "its rows are valid for ever, so it keeps every key seen, and any value that may yet matter; \
-             group by a window, or give them a lifetime"
-                .into(),
+             group by a window, or give them a lifetime",
         ),
-        Kind::Reduce if may_grow(0) => State::WhileValid("the valid rows, and the past that is not sealed"),
-        Kind::Reduce => State::Bounded("the valid rows, and the past that is not sealed"),
+        Kind::Reduce if may_grow(0) => Holds::WhileValid("the valid rows, and the past that is not sealed"),
+        Kind::Reduce => Holds::Bounded("the valid rows, and the past that is not sealed"),
     })
 }

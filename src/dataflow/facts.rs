@@ -152,6 +152,12 @@ impl Facts {
         }
     }
 
+    /// A scan that closes nothing corrects only by whole insertions and removals.
+    pub fn of_scan(self, ends: Ends) -> Facts {
+        let Facts { lag, heap_bytes, key_heap_bytes, .. } = self;
+        Facts { settled: ends == Ends::Never, ends, lag, heap_bytes, key_heap_bytes, ..Facts::UNKNOWN }
+    }
+
     /// The facts after a lifetime change that reads no end. It passes on only whole insertions and
     /// removals, whose sync time is their start, so its output is settled.
     pub fn of_lifetime_from_start(self, ends: Ends, lag: Span) -> Facts {

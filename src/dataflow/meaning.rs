@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::model::{Data, History, Span, Time};
+use crate::model::{Change, Data, Event, History, Span, Time};
 use crate::operators::Frontier;
 use crate::operators::flat_map::Fault;
 
@@ -33,6 +33,12 @@ pub(crate) enum Meaning {
         summary: Box<SummaryOf>,
         new_bag: Box<dyn Fn() -> Box<dyn AnyBag>>,
     },
+    /// `events` is given a key and its rows with their starts, sorted, and `new_machine` does the same turn by turn.
+    Scan {
+        key: KeyOf,
+        events: Box<EventsOf>,
+        new_machine: Box<MachineOf>,
+    },
     /// The input, with the ends hidden that are not yet due at a block so much longer.
     Veil(Span),
     /// What a user's operator has said once it has been given a history, and then a frontier.
@@ -44,6 +50,8 @@ type RowsOf = dyn Fn(&AnyRow, Time) -> Result<Vec<AnyRow>, Fault>;
 type LifetimeOf = dyn Fn(&AnyRow, Time, Time) -> (Time, Time);
 type PairOf = dyn Fn(&AnyRow, &AnyRow) -> Option<AnyRow>;
 type SummaryOf = dyn Fn(&[AnyRow]) -> Option<AnyRow>;
+type EventsOf = dyn Fn(&AnyRow, &[(Time, AnyRow)]) -> Vec<Event<AnyRow>>;
+type MachineOf = dyn Fn(&AnyRow) -> Box<dyn AnyMachine>;
 type OutputOf = dyn Fn(&History<AnyRow>, Frontier) -> History<AnyRow>;
 
 /// An aggregate's state, over the rows of one key.
@@ -52,6 +60,14 @@ pub(crate) trait AnyBag {
     fn add(&mut self, row: &AnyRow);
     fn remove(&mut self, row: &AnyRow);
     fn result(&self, key: &AnyRow) -> Option<AnyRow>;
+}
+
+/// A machine, in its state for one key.
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]
+pub(crate) trait AnyMachine {
+    fn timer(&self) -> Option<Time>;
+    /// What it says of an event's row, or with none of its timer.
+    fn turn(&mut self, now: Time, row: Option<&AnyRow>) -> Vec<Change<AnyRow>>;
 }
 
 /// A row of any type. Only the rows of one stream, which share a type, are ever compared.

@@ -13,27 +13,33 @@ mod facts;
 mod fan;
 mod front;
 mod input;
+mod key_windows;
 mod keyed;
 mod lifetime;
+mod matches;
 mod meaning;
 mod node;
 mod options;
 mod outlet;
+mod over;
 mod pairing;
 mod parcel;
 mod port;
 mod reference_engine;
 mod run;
+mod scan;
 mod sets;
 #[cfg(feature = "cli")]
 mod sharing;
 mod stream;
 mod timely_engine;
 mod top;
+mod versions;
 mod windows;
 mod wiring;
 
 pub use input::{Changes, Input, Log};
+pub use key_windows::KeyWindows;
 pub use options::{Engine, Options};
 pub use pairing::Pairing;
 pub use run::Run;
@@ -46,6 +52,8 @@ pub(crate) use timely_engine::lone_worker;
 #[cfg(feature = "cli")]
 pub(crate) use {
     facts::{Ends, Facts},
+    key_windows::Layout,
+    node::Holds,
     outlet::StepLog,
     sets::SetOperation,
 };

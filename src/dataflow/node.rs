@@ -56,9 +56,24 @@ pub(super) enum Kind {
     Join(Reach),
     Reduce,
     Hops,
+    Scan(Holds),
     #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only SQL scripts have several results"))]
     Veil,
     Custom,
+}
+
+/// What an operator holds, given that the seal advances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holds {
+    Bounded(&'static str),
+    /// Bounded as long as the events that it is given do end.
+    WhileValid(&'static str),
+    /// So much for each key that has been seen.
+    PerKey(&'static str),
+    /// With the reason.
+    Unbounded(&'static str),
+    /// A user's operator keeps what it likes.
+    Unknown,
 }
 
 /// One operator, as each engine runs it.
@@ -74,7 +89,7 @@ pub(super) trait Logic: Send + Sync {
     /// What the other engines compute.
     fn meaning(&self) -> Meaning;
 
-    /// For a `reduce`: a node that hides its ends for `delay` longer.
+    /// For a `reduce` or a `scan`: a node that hides its ends for `delay` longer.
     #[cfg(feature = "cli")]
     fn veil(&self, _own_node: &Arc<Node>, _delay: crate::model::Span) -> Option<Node> {
         None

@@ -66,7 +66,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
         self.pairing(&other.map_values(drop).distinct()).anti()
     }
 
-    fn with_starts(&self) -> Stream<Started<K, V>> {
+    pub(super) fn with_starts(&self) -> Stream<Started<K, V>> {
         self.map_with_start(|(key, value), start| (key, (start, value)))
             .keyed_as(self.facts())
             .labelled("note the start")

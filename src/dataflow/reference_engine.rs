@@ -67,6 +67,11 @@ fn define(meaning: &Meaning, inputs: &[Rc<Rows>], frontier: Frontier, faults: &m
             let results = reference::reduce(&reference::flat_map(input, |row| [(key(row), row.clone())]), summary);
             reference::seen_before(&reference::flat_map(&results, |(_, row)| [row.clone()]), frontier.due)
         }
+        Meaning::Scan { key, events, .. } => {
+            let by_key =
+                reference::in_order_by_key(input.iter().map(|event| (key(&event.row), event.start, event.row.clone())));
+            reference::seen_before(&by_key.iter().flat_map(|(key, rows)| events(key, rows)).collect(), frontier.due)
+        }
         Meaning::Veil(delay) => reference::seen_before(input, frontier.delayed(*delay).due),
         Meaning::Custom(output) => output(input, frontier),
     }

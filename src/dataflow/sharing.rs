@@ -1,6 +1,6 @@
 //! One computation for several results whose levels differ only in how long they block.
 //!
-//! The operators run at the shortest block, and each result has a gate of its own. A `reduce` tells an end
+//! The operators run at the shortest block, and each result has a gate of its own. A `reduce` or `scan` tells an end
 //! once that is due, so a result that blocks for longer reads it through a veil.
 
 use std::collections::BTreeMap;
@@ -18,14 +18,14 @@ use crate::operators::flat_map::map;
 use crate::operators::veil::Veil;
 
 impl<R: Data> Stream<R> {
-    /// What this query would tell, were the level to block for `delay` longer. It shares every `reduce` with
-    /// this one, and whatever comes before a `reduce` or reads none.
+    /// What this query would tell, were the level to block for `delay` longer. It shares every `reduce` and
+    /// `scan` with this one, and whatever comes before those or reads none.
     pub(crate) fn delayed(&self, delay: Span) -> Stream<R> {
         let mut twins: BTreeMap<NodeId, Arc<Node>> = BTreeMap::new();
         for node in Graph::of(&self.node).shared_nodes().filter(|_| delay > Span::ZERO) {
             let twin_of = |input: &Arc<Node>| Arc::clone(twins.get(&input.id).unwrap_or(input));
             let twin = match node.kind {
-                Kind::Reduce => node.logic.veil(node, delay).filter(|_| !node.facts.is_endless()),
+                Kind::Reduce | Kind::Scan(_) => node.logic.veil(node, delay).filter(|_| !node.facts.is_endless()),
                 _ if node.inputs.iter().any(|input| twins.contains_key(&input.id)) => {
                     Some(node.reading(node.inputs.iter().map(twin_of).collect()))
                 }

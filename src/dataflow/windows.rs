@@ -129,7 +129,11 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             .alter(facts, move |_, start, end| (hopping.first_window(start), end))
             .labelled("from its first window");
         let copies = self.in_windows(move |start| fitting(start).map(|start| hopping.windows(start)));
-        copies.limiting_copies(hopping).or_in_slices(once, hopping, Arc::new(|(key, _), window| (key.clone(), window)))
+        copies.limiting_copies(hopping.overlap()).or_in_slices(
+            once,
+            hopping,
+            Arc::new(|(key, _), window| (key.clone(), window)),
+        )
     }
 
     /// Lets a `reduce` of this stream, which has a copy of each event for each of its windows, read `once`
@@ -143,13 +147,12 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 }
 
 impl<R: Data> Stream<R> {
-    pub(crate) fn limiting_copies(self, hopping: Hopping) -> Self {
+    pub(crate) fn limiting_copies(self, copies: i64) -> Self {
         let why = format!(
-            "each row would be copied into {} windows, and the limit is {MAX_COPIES}; slide by more, or only aggregate \
-             windows that are a whole number of slides long, which allows {MAX_OVERLAP}",
-            hopping.overlap()
+            "each row would be copied into {copies} windows, and the limit is {MAX_COPIES}; slide by more, or only \
+             aggregate windows that are a whole number of slides long, which allows {MAX_OVERLAP}"
         );
-        self.invalid_if(hopping.overlap() > MAX_COPIES, &why)
+        self.invalid_if(copies > MAX_COPIES, &why)
     }
 }
 

@@ -48,7 +48,7 @@ impl ProductOrder {
                     });
                     results.map(|(_, row)| row)
                 }
-                Meaning::AlterLifetime(_) | Meaning::Veil(_) | Meaning::Custom(_) => {
+                Meaning::AlterLifetime(_) | Meaning::Scan { .. } | Meaning::Veil(_) | Meaning::Custom(_) => {
                     is_relational = false;
                     inputs.remove(0)
                 }

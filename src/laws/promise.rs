@@ -114,7 +114,8 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
     pub(super) fn agrees_under_product_order(&self) -> Result<(), Flaw> {
         let mut twin = ProductOrder::new(&self.rig.query, &self.rig.inputs).ok_or_else(|| {
             Flaw::Invalid(
-                "the query has a lifetime change or an operator of your own; check SnapshotReducible instead".into(),
+                "the query has a lifetime change, a scan or an operator of your own; check SnapshotReducible instead"
+                    .into(),
             )
         })?;
         let (mut said, mut given) = (Vec::new(), vec![History::new(); self.rig.inputs.len()]);

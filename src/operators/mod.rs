@@ -3,16 +3,21 @@
 //! `union` has no file here, because it only passes on the changes of both its inputs.
 
 mod agenda;
+mod alarms;
 pub(crate) mod alter_lifetime;
 pub(crate) mod custom;
 pub(crate) mod flat_map;
 pub(crate) mod hops;
 pub(crate) mod join;
+pub(crate) mod netting;
 pub(crate) mod panes;
 pub(crate) mod reduce;
+pub(crate) mod runs;
+pub(crate) mod scan;
 mod size;
 mod sliding;
 mod slots;
+mod tape;
 mod timeline;
 #[cfg(feature = "cli")]
 pub(crate) mod veil;

@@ -50,6 +50,16 @@ impl Size {
         Size { bytes, ..Size::default() }
     }
 
+    /// Brings a total up to date with one of its parts, which has a `new` size.
+    #[inline]
+    pub fn replace(&mut self, part: &mut Size, new: Size) {
+        let old = std::mem::replace(part, new);
+        *self += new;
+        self.entries -= old.entries;
+        self.bookkeeping -= old.bookkeeping;
+        self.bytes -= old.bytes;
+    }
+
     /// The same memory, as bookkeeping for entries that are counted elsewhere.
     #[inline]
     pub fn overhead(self) -> Size {

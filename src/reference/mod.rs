@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use crate::model::{Data, Event, History, Time};
+use crate::scan::{Machine, Turn, timer_fault};
 
 /// Each event gives one event for each row of `rows(row)`, with the same lifetime.
 pub fn flat_map<R: Data, S: Data, I>(input: &History<R>, rows: impl Fn(&R) -> I) -> History<S>
@@ -69,6 +70,49 @@ pub fn reduce<K: Data, V: Data, O: Data>(
         }
     }
     output.coalesce()
+}
+
+/// What `machine` says of each key's values, in order of start and then of value. A timer comes after the events
+/// of its instant.
+///
+/// # Panics
+/// If the machine leaves its timer behind, never lets it stop, or closes an event twice.
+pub fn scan<K: Data, V: Data, M: Machine<V>>(input: &History<(K, V)>, machine: &M) -> History<(K, M::Output)> {
+    let by_key = in_order_by_key(input.iter().map(|event| (event.row.0.clone(), event.start, event.row.1.clone())));
+    let mut output = History::new();
+    for (key, values) in by_key {
+        let events = scan_in_order(machine, &values).unwrap_or_else(|why| panic!("the machine is at fault: {why}"));
+        output.extend(events.iter().map(|event| event.with_row((key.clone(), event.row.clone()))));
+    }
+    output
+}
+
+pub(crate) fn in_order_by_key<K: Ord, V: Ord>(rows: impl Iterator<Item = (K, Time, V)>) -> BTreeMap<K, Vec<(Time, V)>> {
+    let mut by_key: BTreeMap<K, Vec<(Time, V)>> = BTreeMap::new();
+    rows.sorted().for_each(|(key, start, value)| by_key.entry(key).or_default().push((start, value)));
+    by_key
+}
+
+pub(crate) fn scan_in_order<V, M: Machine<V>>(machine: &M, values: &[(Time, V)]) -> Result<History<M::Output>, String> {
+    let (mut state, mut turn) = (M::State::default(), Turn::at(Time::NEG_INFINITY));
+    for (start, value) in values.iter().map(|(start, value)| (*start, Some(value))).chain([(Time::INFINITY, None)]) {
+        for in_a_row in 1.. {
+            match machine.timer(&state).map(|timer| timer.max(turn.now)) {
+                Some(timer) if timer < start => turn.now = timer,
+                _ => break,
+            }
+            machine.on_timer(&mut state, &mut turn);
+            timer_fault(turn.now, machine.timer(&state), in_a_row).map_or(Ok(()), Err)?;
+        }
+        turn.now = start;
+        value.into_iter().for_each(|value| machine.on_event(&mut state, value, &mut turn));
+    }
+    let mut output = History::new();
+    for change in turn.said {
+        let start = change.start;
+        output.apply(change).map_err(|_| format!("it closed an event that began at {start} twice"))?;
+    }
+    Ok(output)
 }
 
 /// What can be said of a history by one who looks no further than `due`: later events are unknown,

@@ -77,6 +77,11 @@ impl AggregateCall {
         Some(AggregateCall { function, share, is_distinct: false, argument, argument_type, result })
     }
 
+    /// `COUNT(*)`.
+    pub fn of_rows() -> Option<Self> {
+        AggregateCall::new(Function::Count, Typed::literal(Value::Boolean(true), Type::Boolean))
+    }
+
     pub fn of_distinct(self, is_distinct: bool) -> Self {
         AggregateCall { is_distinct: is_distinct && !matches!(self.function, Function::Min | Function::Max), ..self }
     }
@@ -224,16 +229,20 @@ impl Partial {
     }
 }
 
-/// The calls of one SELECT. An input row holds each call's argument; NULLs are passed over.
-pub(super) struct RowAggregate(pub Vec<AggregateCall>);
+/// The calls of one SELECT. From `first` on, an input row holds each call's argument; NULLs are passed over.
+#[derive(PartialEq)]
+pub(super) struct RowAggregate {
+    pub calls: Vec<AggregateCall>,
+    pub first: usize,
+}
 
 impl RowAggregate {
     fn each<'a, S>(
         &'a self,
         states: impl IntoIterator<Item = S>,
-        row: &'a Row,
+        row: &'a [Value],
     ) -> impl Iterator<Item = (&'a AggregateCall, S, &'a Value)> {
-        itertools::izip!(&self.0, states, row).filter(|(_, _, value)| !value.is_null())
+        itertools::izip!(&self.calls, states, row).filter(|(_, _, value)| !value.is_null())
     }
 }
 
@@ -243,15 +252,15 @@ impl Aggregate<Row> for RowAggregate {
     type Output = Result<Row, String>;
 
     fn empty(&self) -> Self::State {
-        self.0.iter().map(|call| (0, call.empty())).collect()
+        self.calls.iter().map(|call| (0, call.empty())).collect()
     }
 
     fn add(&self, states: &mut Self::State, row: &Row) {
-        self.each(states, row).for_each(|(call, state, value)| call.update(state, value, 1));
+        self.each(states, &row[self.first..]).for_each(|(call, state, value)| call.update(state, value, 1));
     }
 
     fn remove(&self, states: &mut Self::State, row: &Row) {
-        self.each(states, row).for_each(|(call, state, value)| call.update(state, value, -1));
+        self.each(states, &row[self.first..]).for_each(|(call, state, value)| call.update(state, value, -1));
     }
 
     fn result(&self, states: &Self::State) -> Option<Self::Output> {
@@ -260,16 +269,17 @@ impl Aggregate<Row> for RowAggregate {
         };
         // Collecting into a `Result` would make room for at least four values.
         let mut row = Row::with_capacity(states.len());
-        let results = self.0.iter().zip(states).map(|(call, state)| call.result(state).ok_or_else(|| overflow(call)));
+        let results =
+            self.calls.iter().zip(states).map(|(call, state)| call.result(state).ok_or_else(|| overflow(call)));
         Some(itertools::process_results(results, |values| row.extend(values)).map(|()| row))
     }
 
     fn merge(&self, totals: &mut Self::State, parts: &Self::State) -> bool {
-        itertools::izip!(&self.0, totals, parts).all(|(call, total, part)| call.merge(total, part))
+        itertools::izip!(&self.calls, totals, parts).all(|(call, total, part)| call.merge(total, part))
     }
 
     fn keep_for_ever(&self, states: &mut Self::State, row: &Row) {
-        for (call, (_, partial), value) in self.each(states, row) {
+        for (call, (_, partial), value) in self.each(states, &row[self.first..]) {
             match (partial, call.function) {
                 (Partial::Extreme(values), Function::Min) => Min.keep_for_ever(values, value),
                 (Partial::Extreme(values), _) => Max.keep_for_ever(values, value),
@@ -280,7 +290,7 @@ impl Aggregate<Row> for RowAggregate {
 
     fn absorbs(&self, results: &Self::Output, row: &Row) -> bool {
         results.as_ref().is_ok_and(|results| {
-            self.each(results, row).all(|(call, result, value)| match call.function {
+            self.each(results, &row[self.first..]).all(|(call, result, value)| match call.function {
                 Function::Min => !result.is_null() && Min.absorbs(result, value),
                 Function::Max => !result.is_null() && Max.absorbs(result, value),
                 _ => false,

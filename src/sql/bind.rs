@@ -8,10 +8,12 @@ use sqlparser::tokenizer::Span;
 
 use super::error::{Result, SqlError};
 use super::expr::{Arithmetic, EQUALS, Expr, Function};
+use super::frames::Framing;
 use super::from::From;
 use super::functions::dates::{ADD_MONTHS, Unit};
 use super::group::Calls;
 use super::join::Attachment;
+use super::matching::Navigation;
 use super::planner::Planner;
 use super::rank::Ranking;
 use super::stage::{Condition, label};
@@ -51,10 +53,15 @@ pub(super) struct Binder<'a, 's> {
     /// Names that come after the query's own columns.
     pub aliases: Vec<Name>,
     pub allows_aggregates: bool,
-    pub allows_ranks: bool,
+    /// Whether calls may have OVER.
+    pub allows_windows: bool,
+    pub named_windows: &'a [ast::NamedWindowDefinition],
+    /// Present within MATCH_RECOGNIZE.
+    pub navigation: Option<Navigation>,
     /// The calls and subqueries met so far. Each reads as columns of its own.
     pub aggregates: Calls,
     pub rankings: Vec<Ranking>,
+    pub framings: Vec<Framing>,
     pub lookups: Vec<Attachment>,
     depth: usize,
     repeated_nodes: usize,
@@ -68,9 +75,12 @@ impl<'a, 's> Binder<'a, 's> {
             host: None,
             aliases: Vec::new(),
             allows_aggregates: false,
-            allows_ranks: false,
+            allows_windows: false,
+            named_windows: &[],
+            navigation: None,
             aggregates: Vec::new(),
             rankings: Vec::new(),
+            framings: Vec::new(),
             lookups: Vec::new(),
             depth: 0,
             repeated_nodes: 0,

@@ -12,6 +12,7 @@ use super::expr::{Arithmetic, EQUALS, Expr, Function};
 use super::functions::dates::{self, ADD_MONTHS, MONTHS_BETWEEN, Unit};
 use super::functions::numbers::{Rounding, Toward};
 use super::functions::{Scalar, Takes, text};
+use super::over::NEIGHBOURS;
 use super::rank::RANKINGS;
 use super::stage::label;
 use super::typing::{Typed, arithmetic, mismatch, unify};
@@ -41,21 +42,31 @@ impl Binder<'_, '_> {
         if let Some(&(_, numbering)) = RANKINGS.iter().find(|(known, _)| *known == name) {
             return self.ranking(numbering, call);
         }
+        let is_aggregate = AGGREGATES.iter().any(|(known, _)| *known == name);
+        if NEIGHBOURS.contains(&&*name) || (is_aggregate && call.over.is_some()) {
+            return self.over(&name, call);
+        }
         if call.over.is_some() {
-            let help = "ROW_NUMBER, RANK and DENSE_RANK take it; for a moving aggregate, group a LIFETIME or a HOP";
+            let help = format!("it goes with the aggregates, the ranks, and {}", NEIGHBOURS.join(", "));
             return Err(SqlError::unsupported(span, &format!("{name} with OVER")).help(help));
+        }
+        if self.navigation.is_some()
+            && let Some(navigated) = self.navigate(&name, call)?
+        {
+            return Ok(navigated);
         }
         if let Some(&(_, function)) = AGGREGATES.iter().find(|(known, _)| *known == name) {
             return self.aggregate(&name, function, call);
         }
-        if ["TUMBLE", "HOP"].contains(&name.split('_').next().unwrap_or_default()) {
+        if ["TUMBLE", "HOP", "SESSION"].contains(&name.split('_').next().unwrap_or_default()) {
             return Err(SqlError::unsupported(span, "a window in GROUP BY")
                 .help("write FROM TUMBLE(TABLE t, DESCRIPTOR(c), size), and GROUP BY window_start, window_end"));
         }
         let (scalar, generic) = (Scalar::named(&name), GENERIC.iter().find(|(known, _)| *known == name));
         if scalar.is_none() && generic.is_none() {
             let names = AGGREGATES.iter().map(|known| known.0).chain(GENERIC.map(|known| known.0));
-            let names = names.chain(RANKINGS.map(|known| known.0)).chain(Scalar::all().map(|known| known.name));
+            let names = names.chain(RANKINGS.map(|known| known.0)).chain(NEIGHBOURS);
+            let names = names.chain(Scalar::all().map(|known| known.name));
             let near = super::nearest(&name, &names.collect_vec());
             let help =
                 near.map_or("docs/functions.md lists the functions".into(), |near| format!("did you mean `{near}`?"));

@@ -9,10 +9,11 @@ use super::bind::{Binder, Name, VALID_START, chain};
 use super::error::{Result, SqlError};
 use super::expr::{Columns, EQUALS, Expr, Function, new_columns};
 use super::group::Grouping;
-use super::join::{Kind, Tree};
+use super::join::{Attachment, Kind, Tree};
 use super::planner::Planner;
 use super::relation::Relation;
 use super::stage::{Condition, Stage, label, read_by};
+use super::table_functions::Named;
 use super::typing::{Typed, mismatch, unify};
 
 #[derive(Clone)]
@@ -115,6 +116,7 @@ impl Planner<'_> {
 
     /// `names` has what each item so far goes by.
     fn gather_joins(&mut self, item: &ast::TableWithJoins, names: &mut Vec<Option<String>>) -> Result<Joined> {
+        self.as_of(&item.relation, None)?;
         let mut left = self.gather_factor(&item.relation, names)?;
         for join in &item.joins {
             use JoinOperator as J;
@@ -127,6 +129,8 @@ impl Planner<'_> {
                 J::Anti(on) | J::LeftAnti(on) => (Kind::Anti, false, on),
                 _ => return Err(SqlError::unsupported(join.relation.span(), "this kind of join")),
             };
+            let may_ask = matches!(kind, Kind::Inner | Kind::Left) && !is_swapped;
+            let as_of = self.as_of(&join.relation, may_ask.then_some(&left.scope))?;
             let mut right = self.gather_factor(&join.relation, names)?;
             let only_left = matches!(kind, Kind::Semi | Kind::Anti).then(|| left.scope.clone());
             let shared = match constraint {
@@ -157,9 +161,24 @@ impl Planner<'_> {
             if let JoinConstraint::On(condition) = constraint {
                 on = self.bind_on(condition, &scope, &(&first.columns() | &second.columns()))?;
             }
-            left = Joined { tree: first.join(kind, second, on), scope: only_left.unwrap_or(scope) };
+            let tree = first.attach(Attachment { kind, rows: second, on, as_of, span: join.relation.span() });
+            left = Joined { tree, scope: only_left.unwrap_or(scope) };
         }
         Ok(left)
+    }
+
+    /// The time at which `factor` is read, if it has one. `left` has the names that this can read.
+    fn as_of(&self, factor: &TableFactor, left: Option<&[Name]>) -> Result<Option<Expr>> {
+        match (factor, left) {
+            (TableFactor::Table { version: Some(ast::TableVersion::ForSystemTimeAsOf(time)), .. }, Some(left)) => {
+                self.instant(left, time).map(Some)
+            }
+            (TableFactor::Table { version: Some(_), .. }, _) => {
+                Err(SqlError::new(factor.span(), "a table has versions only on the right of a JOIN or a LEFT JOIN")
+                    .help("write a JOIN b FOR SYSTEM_TIME AS OF a.ts ON …"))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn bind_on(&self, condition: &ast::Expr, scope: &[Name], joined: &Columns) -> Result<Vec<Condition>> {
@@ -172,45 +191,45 @@ impl Planner<'_> {
         chain(condition, &BinaryOperator::And).into_iter().map(bind).collect()
     }
 
-    fn gather_factor(&mut self, factor: &TableFactor, names: &mut Vec<Option<String>>) -> Result<Joined> {
+    /// An item that is no join: its rows, the name of its table if it has one, and its alias.
+    fn factor<'f>(&mut self, factor: &'f TableFactor) -> Result<(Named<'f>, &'f Option<ast::TableAlias>)> {
         self.count_relations(1, || factor.span())?;
-        let (relation, name, alias) = match factor {
-            TableFactor::NestedJoin { table_with_joins, alias: None } => {
-                return self.gather_joins(table_with_joins, names);
-            }
-            TableFactor::Table { version: Some(_), .. } => {
-                return Err(SqlError::unsupported(factor.span(), "FOR SYSTEM_TIME AS OF"));
-            }
+        Ok(match factor {
             TableFactor::Table { name, alias, args, with_hints, with_ordinality: false, sample: None, .. }
                 if with_hints.is_empty() =>
             {
                 let name = simple_name(name)?;
                 match args {
-                    None => (self.lookup(name)?, Some(name), alias),
-                    Some(call) => {
-                        let (relation, table) = self.table_function(name, &call.args)?;
-                        (relation, table, alias)
-                    }
+                    None => ((self.lookup(name)?, Some(name)), alias),
+                    Some(call) => (self.table_function(name, &call.args)?, alias),
                 }
             }
-            TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => {
-                let (relation, table) = self.table_call(call)?;
-                (relation, table, alias)
-            }
+            TableFactor::TableFunction { expr: ast::Expr::Function(call), alias } => (self.table_call(call)?, alias),
             TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
-                (self.query(subquery)?.uncorrelated(&**subquery)?, None, alias)
+                ((self.query(subquery)?.uncorrelated(&**subquery)?, None), alias)
+            }
+            TableFactor::MatchRecognize { table, alias, .. } => {
+                self.as_of(table, None)?;
+                let (input, inner_alias) = self.factor(table)?;
+                let input = aliased(input, inner_alias)?;
+                let name = input.1;
+                ((self.match_recognize(input, factor).map_err(|error| error.or_at(table.span()))?, name), alias)
             }
             _ => return Err(SqlError::unsupported(factor.span(), &format!("`{}` in FROM", label(factor)))),
-        };
+        })
+    }
+
+    fn gather_factor(&mut self, factor: &TableFactor, names: &mut Vec<Option<String>>) -> Result<Joined> {
+        if let TableFactor::NestedJoin { table_with_joins, alias: None } = factor {
+            self.count_relations(1, || factor.span())?;
+            return self.gather_joins(table_with_joins, names);
+        }
+        let (rows, alias) = self.factor(factor)?;
+        let (relation, name) = aliased(rows, alias)?;
         let is_taken = |name: &&Ident| names.iter().flatten().any(|known| *known == name.value);
-        let (relation, name) = match alias {
-            Some(alias) => {
-                (relation.renamed(alias.columns.iter().map(|column| &column.name), alias.name.span)?, Some(&alias.name))
-            }
-            None if matches!(factor, TableFactor::Table { args: None, .. }) => (relation, name),
-            // A table function goes by its table's name, unless something else in FROM does.
-            None => (relation, name.filter(|name| !is_taken(name))),
-        };
+        // A table function goes by its table's name, unless something else in FROM does.
+        let is_own = alias.is_some() || matches!(factor, TableFactor::Table { args: None, .. });
+        let name = name.filter(|name| is_own || !is_taken(name));
         if let Some(name) = name.filter(is_taken) {
             return Err(
                 SqlError::new(name.span, format!("`{}` is named twice in FROM", name.value)).help("give one an alias")
@@ -219,6 +238,11 @@ impl Planner<'_> {
         names.push(name.map(|name| name.value.clone()));
         Ok(Joined::of(&relation, name, self.scale.instant_type()))
     }
+}
+
+fn aliased<'f>((relation, name): Named<'f>, alias: &'f Option<ast::TableAlias>) -> Result<Named<'f>> {
+    let Some(alias) = alias else { return Ok((relation, name)) };
+    Ok((relation.renamed(alias.columns.iter().map(|column| &column.name), alias.name.span)?, Some(&alias.name)))
 }
 
 fn common_names(left: &[Name], right: &[Name], span: sqlparser::tokenizer::Span) -> Vec<Ident> {

@@ -80,7 +80,10 @@ impl Grouping {
         let longest_life = ticks_of(rows.facts().longest_life());
         let offsets = offsets.into_iter().map(|offset| offset.delayed(0, longest_life));
         let heap_bytes = heap_bytes(keys.len() + calls.len());
-        let groups = rows.reduce(RowAggregate(calls)).labelled(format!("to {description}"));
+        let of_windows =
+            if let Origin::KeyWindows(rows) = &stage.origin { rows.grouped(stage, &keys, &calls) } else { None };
+        let groups = of_windows
+            .unwrap_or_else(|| rows.reduce(RowAggregate { calls, first: 0 }).labelled(format!("to {description}")));
         let flattened =
             computed(&groups, description.to_owned(), |(key, results): (Row, std::result::Result<Row, _>), _| {
                 Ok(Some(key.into_iter().chain(results?).collect()))
@@ -130,10 +133,10 @@ impl Binder<'_, '_> {
             return Err(SqlError::new(call.name.span(), format!("{name} cannot stand here"))
                 .help("aggregates go in the select list or in HAVING, and not within one another"));
         }
-        let allowed_ranks = std::mem::take(&mut self.allows_ranks);
+        let allowed_windows = std::mem::take(&mut self.allows_windows);
         self.allows_aggregates = false;
         let bound = self.aggregate_call(name, function, call);
-        (self.allows_aggregates, self.allows_ranks) = (true, allowed_ranks);
+        (self.allows_aggregates, self.allows_windows) = (true, allowed_windows);
         let bound = bound?;
         let known = self.aggregates.iter().find(|(_, other)| *other == bound).map(|(column, _)| *column);
         let (column, of_type) = (known.unwrap_or_else(|| new_columns(1)), bound.result);
@@ -141,7 +144,7 @@ impl Binder<'_, '_> {
         Ok(Typed { expr: Expr::Column(column), of_type })
     }
 
-    fn aggregate_call(
+    pub(super) fn aggregate_call(
         &mut self,
         name: &str,
         function: aggregates::Function,

@@ -30,6 +30,8 @@ pub(super) struct Attachment {
     pub kind: Kind,
     pub rows: Tree,
     pub on: Vec<Condition>,
+    /// For a join to versions, the time of the left row at which they are valid.
+    pub as_of: Option<Expr>,
     pub span: Span,
 }
 
@@ -50,7 +52,7 @@ impl Tree {
     }
 
     pub fn join(self, kind: Kind, rows: Tree, on: Vec<Condition>) -> Tree {
-        self.attach(Attachment { kind, rows, on, span: Span::empty() })
+        self.attach(Attachment { kind, rows, on, as_of: None, span: Span::empty() })
     }
 
     pub fn attach(self, attachment: Attachment) -> Tree {
@@ -74,7 +76,7 @@ impl Tree {
 
     /// The rows that pass `conditions`, with at least the `wanted` columns.
     pub fn lower(&self, mut conditions: Vec<Condition>, wanted: &Columns) -> Stage {
-        let (left, Attachment { kind, rows: right, on, .. }) = match self {
+        let (left, Attachment { kind, rows: right, on, as_of, .. }) = match self {
             Tree::Leaf(stage) => return Stage::clone(stage).require(conditions),
             Tree::Started(rows, start) => {
                 let below = take_within(&mut conditions, rows);
@@ -92,10 +94,18 @@ impl Tree {
             _ => (take_within(&mut conditions, left), take_within(&mut on, right)),
         };
         let wanted = wanted | &read_by(&conditions);
-        let needed = &wanted | &read_by(&on);
-        Join::new(*kind, left.lower(to_left, &needed), right.lower(to_right, &needed), on)
-            .lower(&wanted)
-            .require(conditions)
+        let needed = &(&wanted | &read_by(&on)) | &columns_of(as_of);
+        let mut join = Join::new(*kind, left.lower(to_left, &needed), right.lower(to_right, &needed), on);
+        match as_of {
+            Some(time) if !join.sides[1].stream.facts().timeless => join.as_of(time, &wanted),
+            // A static table has one version, which is valid at any time that is not NULL.
+            time => {
+                let is_known = |time: &Expr| Expr::call(Function::Not, vec![time.is_null()]);
+                join.on.extend(time.iter().map(|time| Condition { expr: is_known(time), label: "a time".into() }));
+                join.lower(&wanted)
+            }
+        }
+        .require(conditions)
     }
 }
 
@@ -105,11 +115,20 @@ fn take_within(conditions: &mut Vec<Condition>, tree: &Tree) -> Vec<Condition> {
 }
 
 /// Each pair of things here is the left side's, and the right's.
-struct Join {
-    kind: Kind,
-    sides: [Stage; 2],
+pub(super) struct Join {
+    pub kind: Kind,
+    pub sides: [Stage; 2],
     bounds: [Bounds; 2],
     on: Vec<Condition>,
+}
+
+/// A join's conditions, sorted into its key and the rest.
+pub(super) struct Keys {
+    pub parts: [Vec<Expr>; 2],
+    /// In so many of the parts, from the first, NULL matches nothing.
+    pub never_null: usize,
+    pub label: String,
+    pub others: Vec<Condition>,
 }
 
 impl Join {
@@ -173,7 +192,7 @@ impl Join {
         Stage::new(stream, rows.delayed(&columns, 0, reach + longest_life))
     }
 
-    fn pairs(&self, wanted: &Columns) -> Stage {
+    pub fn keys(&self) -> Keys {
         let (mut keys, mut labels, mut others) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
         let mut never_null = 0;
         for condition in &self.on {
@@ -187,6 +206,11 @@ impl Join {
         }
         let on =
             if labels.is_empty() { "every pair".into() } else { format!("on {}", label(labels.iter().join(" AND "))) };
+        Keys { parts: keys, never_null, label: on, others }
+    }
+
+    fn pairs(&self, wanted: &Columns) -> Stage {
+        let Keys { parts: keys, never_null, label: on, others } = self.keys();
         let needed = wanted | &read_by(&others);
         let kept = self.sides.each_ref().map(|side| side.among(&needed));
         let action = format!("take the key to join {on}");

@@ -10,6 +10,7 @@
 //!    splits each row into `(k, v)`, and follows it with a `reduce` by [`aggregates`].
 
 mod aggregates;
+mod as_of;
 mod bind;
 mod bounds;
 mod calendar;
@@ -18,16 +19,21 @@ mod cast;
 mod decimal;
 mod error;
 mod expr;
+mod frames;
 mod from;
 mod functions;
 mod group;
 mod insert;
 mod join;
+mod key_windows;
 mod lifetime;
 mod literal;
+mod matching;
 mod offset;
 mod options;
 mod order;
+mod ordering;
+mod over;
 mod parse;
 mod plan;
 mod planner;

@@ -8,12 +8,12 @@ use sqlparser::tokenizer::{Span, Token};
 
 use super::error::{Result, SqlError};
 use super::parse::Reader;
-use super::{Duration, Format, Table};
+use super::{Duration, Format, Table, Type};
 use crate::Level;
 
 const COMMON: [&str; 5] = ["path", "format", "delimiter", "csv.field-delimiter", "connector"];
-const OF_INPUTS: [&str; 7] =
-    ["valid.start", "valid.end", "arrival", "sort", "settled", "dedupe-for", "allow-unsealed-end"];
+const OF_INPUTS: [&str; 8] =
+    ["valid.start", "valid.end", "arrival", "sort", "settled", "dedupe-for", "allow-unsealed-end", "tombstone"];
 const OF_SINKS: [&str; 4] = ["consistency", "block", "remember", "emit"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +82,14 @@ impl Table {
             "valid.start" => self.start = Some(self.time_column(&value, span)?),
             "valid.end" => self.end = Some(self.time_column(&value, span)?),
             "arrival" => self.arrival = Some(self.time_column(&value, span)?),
+            "tombstone" => {
+                let index = self.column_named(&value, span)?;
+                if self.key.is_none() || self.column(index).of_type != Type::Boolean {
+                    return Err(SqlError::new(span, "a tombstone is a BOOLEAN column of a table with a PRIMARY KEY")
+                        .help("a computed column can be one, as in `deleted AS op = 'D'`"));
+                }
+                self.tombstone = Some(index);
+            }
             "sort" => self.sort = flag()?,
             "settled" => self.settled = flag()?,
             "allow-unsealed-end" => self.allow_unsealed_end = flag()?,
@@ -144,6 +152,11 @@ impl Table {
             _ if self.rows.is_some() => {
                 (name.span, format!("`{name_of_sink}` is an input, filled by VALUES"), "make a view, with UNION ALL")
             }
+            _ if let Some((_, span)) = self.key => (
+                span,
+                "a sink cannot have a PRIMARY KEY".into(),
+                "remove it; 'emit' = 'update' writes the rows that change",
+            ),
             _ if self.has_computed_columns() => {
                 (name.span, "a sink cannot have computed columns".into(), "compute them in the query")
             }

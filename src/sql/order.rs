@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 use sqlparser::ast::{self, OrderBySort, Spanned};
 
-use super::Value;
 use super::error::{Result, SqlError};
+use super::{Row, Value};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Direction {
     pub is_descending: bool,
-    nulls_first: bool,
+    pub(super) nulls_first: bool,
 }
 
 /// Where a value stands. Those of one column sort as its direction says.
@@ -22,6 +22,9 @@ pub(crate) enum Place {
     Descending(Reverse<Value>),
     Last,
 }
+
+/// A row behind its places in an order. Those that tie there sort by their values.
+pub(super) type Placed = (Vec<Place>, Row);
 
 impl Direction {
     /// NULL is the least value unless it is said to be otherwise, as in Flink.

@@ -6,6 +6,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
+use super::bind::parts_of;
 use super::error::{Result, SqlError, nearest};
 use super::insert::Target;
 use super::table::Table;
@@ -13,6 +14,9 @@ use super::tokens::{MAX_NESTING, keyword_of, tokenize};
 
 pub(crate) const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_PARSER_DEPTH: usize = 4 * MAX_NESTING;
+
+/// The prefix of a table argument that has PARTITION BY, before a tuple of the table and its keys.
+pub(super) const PARTITIONED: &str = "PARTITIONED TABLE";
 
 const STATEMENT_SET: [&[&str]; 3] =
     [&["EXECUTE", "STATEMENT", "SET", "BEGIN"], &["BEGIN", "STATEMENT", "SET"], &["END"]];
@@ -74,11 +78,23 @@ impl Dialect for Flink {
         true
     }
 
-    // These two are parsed so that they can be refused by name.
     fn supports_table_versioning(&self) -> bool {
         true
     }
 
+    fn supports_match_recognize(&self) -> bool {
+        true
+    }
+
+    fn supports_window_clause_named_window_reference(&self) -> bool {
+        true
+    }
+
+    fn supports_window_function_null_treatment_arg(&self) -> bool {
+        true
+    }
+
+    // This is parsed so that it can be refused by name.
     fn supports_group_by_expr(&self) -> bool {
         true
     }
@@ -94,13 +110,27 @@ impl Dialect for Flink {
             (_, true) => parser.parse_query().map(ast::Expr::Subquery),
             _ => parser.parse_prefix(),
         };
-        Some(
-            table.map(|table| ast::Expr::Prefixed {
-                prefix: Ident::with_span(keyword.span, "TABLE"),
-                value: table.into(),
-            }),
-        )
+        Some(table.and_then(|table| {
+            let keys = partition_keys(parser)?;
+            let (prefix, value) = match keys.is_empty() {
+                true => ("TABLE", table),
+                false => (PARTITIONED, ast::Expr::Tuple([vec![table], keys].concat())),
+            };
+            Ok(ast::Expr::Prefixed { prefix: Ident::with_span(keyword.span, prefix), value: value.into() })
+        }))
     }
+}
+
+/// Reads `PARTITION BY a`, `PARTITION BY (a, b)` or `PARTITION BY a, b`, if one comes next.
+fn partition_keys(parser: &mut Parser) -> std::result::Result<Vec<ast::Expr>, ParserError> {
+    let (mut keys, mut has_more) = (Vec::new(), parser.parse_keywords(&[Keyword::PARTITION, Keyword::BY]));
+    while has_more {
+        keys.extend_from_slice(parts_of(&parser.parse_expr()?));
+        let ends = parser.peek_nth_token(1).token.to_string().eq_ignore_ascii_case("DESCRIPTOR")
+            || parser.peek_nth_token(2).token == Token::RArrow;
+        has_more = !ends && parser.consume_token(&Token::Comma);
+    }
+    Ok(keys)
 }
 
 impl Script {
@@ -235,7 +265,7 @@ impl Reader {
     }
 
     /// Passes over these words, if they come next.
-    fn words(&mut self, words: &[&str]) -> bool {
+    pub fn words(&mut self, words: &[&str]) -> bool {
         let comes = |(ahead, word): (usize, &&str)| {
             self.parser.peek_nth_token(ahead).token.to_string().eq_ignore_ascii_case(word)
         };
@@ -256,7 +286,7 @@ impl Reader {
     }
 
     /// Reads `(name, name, …)`, if a parenthesis comes next.
-    fn names(&mut self) -> Result<Vec<Ident>> {
+    pub fn names(&mut self) -> Result<Vec<Ident>> {
         let mut names = Vec::new();
         if self.parser.peek_token().token == Token::LParen {
             self.list(|reader| reader.take(Parser::parse_identifier).map(|name| names.push(name)))?;

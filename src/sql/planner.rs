@@ -15,8 +15,8 @@ use super::relation::{Column, Origin, Relation};
 use super::selection::Selection;
 use super::stage::Stage;
 use super::value::heap_bytes;
-use super::{Feed, Format, Scale, Table, sets};
-use crate::dataflow::{Ends, Facts, Input};
+use super::{Feed, Format, Row, Scale, Table, Value, sets};
+use crate::dataflow::{Ends, Facts, Input, Stream};
 
 /// Timely's set-up and `explain` both take time and stack for each operator.
 const MAX_RELATIONS: usize = 1_000;
@@ -93,8 +93,11 @@ impl<'a> Planner<'a> {
             exprs.push(expr);
         }
         let stored = Stage::new(feed.stream(), (0..table.columns.len()).map(|column| (column, Offset::UNKNOWN)));
-        let relation =
-            Relation { origin: Origin::Table, ..Relation::new(stored.rows(&exprs, "compute the columns"), columns) };
+        let rows = match &table.key {
+            Some((key, _)) => versions(table, &stored, key),
+            None => stored.rows(&exprs, "compute the columns"),
+        };
+        let relation = Relation { origin: Origin::Table, ..Relation::new(rows, columns) };
         Ok(self.feeds[index].insert((feed, relation)).1.clone())
     }
 
@@ -182,4 +185,25 @@ impl<'a> Planner<'a> {
             _ => Err(SqlError::unsupported(body.span(), "this kind of query")),
         }
     }
+}
+
+/// Each row of a table with a PRIMARY KEY, until its key's next.
+fn versions(table: &Table, stored: &Stage, key: &[usize]) -> Stream<Row> {
+    let (indexes, exprs): (Vec<usize>, Vec<Expr>) = table.in_declared_order().into_iter().unzip();
+    let place_of = |index: &usize| indexes.iter().position(|own| own == index);
+    let key = Vec::from_iter(key.iter().filter_map(place_of).map(|place| exprs[place].clone()));
+    let (rows, tombstone) =
+        (stored.keyed(&key, &exprs, 0, "take the key"), table.tombstone.as_ref().and_then(place_of));
+    let versions =
+        rows.clip_with_tombstones(move |row| tombstone.is_some_and(|place| row[place] == Value::Boolean(true)));
+    // All of a static table's rows start at once, so each key has one version.
+    let facts = if rows.facts().timeless {
+        Facts { insert_only: false, ..rows.facts().without_key() }
+    } else {
+        versions.facts()
+    };
+    versions
+        .map(|(_, row)| row)
+        .assuming(|known| *known = Facts { key_heap_bytes: 0, ..facts })
+        .labelled("take the rows")
 }

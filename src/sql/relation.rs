@@ -8,6 +8,7 @@ use sqlparser::tokenizer::Span;
 use super::bind::{Name, VALID_START};
 use super::error::{Result, SqlError};
 use super::expr::Expr;
+use super::key_windows::Unwindowed;
 use super::offset::{Offset, least_spread};
 use super::stage::Stage;
 use super::typing::Typed;
@@ -42,6 +43,8 @@ pub(super) enum Origin {
         once: Stream<Row>,
         hopping: Hopping,
     },
+    /// Sessions and the like, in the last columns.
+    KeyWindows(Rc<Unwindowed>),
     /// A ranking, as far as `limit`. `limited` gives the same as far as a lower one.
     Ranks {
         column: usize,

@@ -36,17 +36,18 @@ impl Planner<'_> {
         let mut binder = Binder::within(&from, Some(self));
         let (attached, conditions) = bind_subqueries(&with_subqueries, &mut binder)?;
 
-        (binder.allows_aggregates, binder.allows_ranks) = (true, true);
+        (binder.allows_aggregates, binder.allows_windows) = (true, true);
+        binder.named_windows = &select.named_window;
         let items = bind_items(&select.projection, &mut binder, &from.scope)?;
         let order = bind_order(query, &mut binder, &items)?;
         let qualify = bind_qualify(select.qualify.as_ref(), &mut binder, &items)?;
-        binder.allows_ranks = false;
+        binder.allows_windows = false;
         let having = select.having.iter().flat_map(|having| chain(having, &BinaryOperator::And));
         let having: Vec<_> = having.map(|part| Ok((binder.labelled(part)?, part.span()))).try_collect()?;
         binder.allows_aggregates = false;
         let keys: Vec<Expr> = group_by.iter().map(|key| bind_key(key, &mut binder, &items)).try_collect()?;
 
-        let Binder { aggregates, rankings, lookups, .. } = binder;
+        let Binder { aggregates, rankings, framings, lookups, .. } = binder;
         let is_grouped = !keys.is_empty() || !aggregates.is_empty() || !having.is_empty();
         let by =
             if keys.is_empty() { "of all rows".into() } else { format!("by {}", label(group_by.iter().format(", "))) };
@@ -57,6 +58,7 @@ impl Planner<'_> {
             having,
             lookups,
             rankings,
+            framings,
             qualify,
             is_distinct: select.distinct == Some(ast::Distinct::Distinct),
             labels: (label(select.projection.iter().format(", ")), by),
@@ -86,7 +88,6 @@ fn refuse_other_clauses(select: &ast::Select) -> Result<&[ast::Expr]> {
         (!select.cluster_by.is_empty(), "CLUSTER BY"),
         (!select.distribute_by.is_empty(), "DISTRIBUTE BY"),
         (!select.sort_by.is_empty(), "SORT BY"),
-        (!select.named_window.is_empty(), "WINDOW"),
         (select.projection.is_empty(), "an empty select list"),
     ];
     match (clauses.iter().find(|(is_present, _)| *is_present), &select.group_by) {
@@ -172,12 +173,12 @@ fn bind_key(key: &ast::Expr, binder: &mut Binder<'_, '_>, items: &[Item]) -> Res
     };
     let later =
         binder.aggregates.iter().map(|(column, _)| *column).chain(binder.rankings.iter().map(|rank| rank.column));
+    let later = later.chain(binder.framings.iter().flat_map(|framing| &framing.calls).map(|call| call.0));
     let mut read = columns_of([&expr]);
     super::selection::add_what_lookups_read(&binder.lookups, &mut read);
     if !read.is_disjoint(&Columns::from_iter(later)) {
-        return Err(
-            SqlError::new(key.span(), "cannot group by an aggregate or a rank").help("group again in an outer query")
-        );
+        return Err(SqlError::new(key.span(), "cannot group by an aggregate or a rank, or by anything with OVER")
+            .help("group again in an outer query"));
     }
     Ok(expr)
 }

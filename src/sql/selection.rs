@@ -6,8 +6,10 @@ use std::rc::Rc;
 use itertools::Itertools;
 use sqlparser::tokenizer::Span;
 
+use super::aggregates::AggregateCall;
 use super::error::{Result, SqlError};
 use super::expr::{Columns, Expr, Function, columns_of, new_columns};
+use super::frames::{Framing, Measure};
 use super::from::From;
 use super::group::{Calls, Grouping};
 use super::join::{Attachment, Kind, Tree};
@@ -17,6 +19,7 @@ use super::relation::{Column, Origin, Relation};
 use super::stage::{Condition, Stage, read_by};
 use super::typing::Typed;
 use super::{Type, unique_names};
+use crate::Frame;
 use crate::aggregate::Numbering;
 
 pub(super) struct Selection {
@@ -29,6 +32,7 @@ pub(super) struct Selection {
     /// The subqueries of the other clauses.
     pub lookups: Vec<Attachment>,
     pub rankings: Vec<Ranking>,
+    pub framings: Vec<Framing>,
     pub qualify: Vec<(Condition, Span)>,
     pub items: Vec<Item>,
     pub is_distinct: bool,
@@ -82,6 +86,7 @@ impl Selection {
             having: Vec::new(),
             lookups: Vec::new(),
             rankings: Vec::new(),
+            framings: Vec::new(),
             qualify: Vec::new(),
             items,
             is_distinct: false,
@@ -93,8 +98,8 @@ impl Selection {
 
     /// If it only joins and filters, its WHERE can be the ON of a semi or an anti join, time bounds and all.
     pub fn into_partners(self) -> std::result::Result<Partners, Box<Selection>> {
-        let is_plain =
-            self.groups.is_none() && self.lookups.is_empty() && self.rankings.is_empty() && self.qualify.is_empty();
+        let has_over = !self.rankings.is_empty() || !self.framings.is_empty();
+        let is_plain = self.groups.is_none() && self.lookups.is_empty() && !has_over && self.qualify.is_empty();
         let nested = read_by(self.attached.iter().flat_map(|attached| &attached.on));
         if !is_plain || self.limit.is_some() || !self.from.foreign(&nested).is_empty() {
             return Err(Box::new(self));
@@ -118,8 +123,16 @@ impl Selection {
             let span = ranking.span;
             ranking.exprs_mut().map(move |expr| (expr, span))
         });
+        let framings = self.framings.iter_mut().flat_map(|framing| {
+            let span = framing.span;
+            framing.exprs_mut().map(move |expr| (expr, span))
+        });
         let items = items.map(|item| (&mut item.value.expr, item.span));
-        items.chain(filters.map(|(condition, span)| (&mut condition.expr, *span))).chain(lookups).chain(rankings)
+        items
+            .chain(filters.map(|(condition, span)| (&mut condition.expr, *span)))
+            .chain(lookups)
+            .chain(rankings)
+            .chain(framings)
     }
 
     fn read_later(&mut self) -> Columns {
@@ -159,7 +172,7 @@ impl Selection {
         let wanted = &self.read_later() | &outer;
         let mut stage = self.lookups.drain(..).fold(tree, Tree::attach).lower(conditions, &wanted);
         self.having.clear();
-        stage = self.rank(stage, &outer);
+        stage = self.over(stage, &outer);
 
         let outer_exprs = outer.iter().copied().map(Expr::Column).collect_vec();
         if self.is_distinct {
@@ -214,7 +227,25 @@ impl Selection {
         Ok(grouping.lower(&tree.lower(conditions, &grouping.reads()), kept.as_ref(), &description))
     }
 
-    fn rank(&mut self, mut stage: Stage, outer: &Columns) -> Stage {
+    fn over(&mut self, mut stage: Stage, outer: &Columns) -> Stage {
+        // A row number goes with the frames of its order, so that they break ties alike.
+        for framing in &mut self.framings {
+            let is_alike = |ranking: &mut Ranking| {
+                ranking.numbering == Numbering::RowNumber
+                    && (&ranking.partition, &ranking.order) == (&framing.partition, &framing.order)
+            };
+            for ranking in self.rankings.extract_if(.., is_alike).collect_vec() {
+                framing.calls.extend(
+                    AggregateCall::of_rows().map(|all| (ranking.column, Frame::rows(..=0), Measure::Total(all))),
+                );
+            }
+        }
+        // Rows that a frame has looked ahead for may end, and then no `scan` can take them.
+        self.framings.sort_by_key(|framing| !framing.looks_ahead());
+        while let Some(mut framing) = self.framings.pop() {
+            framing.partition.extend(outer.iter().copied().map(Expr::Column));
+            stage = framing.lower(stage, &(&self.read_later() | outer));
+        }
         while let Some(mut ranking) = self.rankings.pop() {
             ranking.partition.extend(outer.iter().copied().map(Expr::Column));
             stage = ranking.lower_over(stage, &(&self.read_later() | outer));
@@ -248,7 +279,7 @@ impl Selection {
             Ranking { column, numbering, partition: outer.to_vec(), order, label: "LIMIT".into(), span: Span::empty() };
         let past_offset = (skipped > 0).then(|| compared(column, Ordering::Greater, true, skipped));
         let within_limit = compared(column, Ordering::Greater, false, skipped.saturating_add(rows));
-        ranking.lower(stage, &wanted).require(past_offset.into_iter().chain([within_limit]))
+        ranking.lower(stage, &wanted, false).require(past_offset.into_iter().chain([within_limit]))
     }
 
     fn project(&self, stage: Stage, outer: &Columns) -> Relation {

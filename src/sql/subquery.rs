@@ -90,7 +90,7 @@ impl Binder<'_, '_> {
         let grouping = Grouping::new(keys, (first..).zip(calls).collect());
         on.iter_mut().for_each(|condition| grouping.rewrite(&mut condition.expr));
         let rows = Tree::of(grouping.lower(&stage, None, &format!("the value of ({})", label(query))));
-        self.lookups.push(Attachment { kind: Kind::Lookup, rows, on, span: query.span() });
+        self.lookups.push(Attachment { kind: Kind::Lookup, rows, on, as_of: None, span: query.span() });
         std::array::from_fn(|index| Expr::Column(first + index))
     }
 
@@ -147,6 +147,6 @@ impl Binder<'_, '_> {
             let expr = compare(EQUALS, self.bind(operand)?, value, operand)?.expr;
             on.push(Condition { expr, label: label(operand) });
         }
-        Ok(Some(Attachment { kind, rows, on, span: query.span() }))
+        Ok(Some(Attachment { kind, rows, on, as_of: None, span: query.span() }))
     }
 }

@@ -12,6 +12,7 @@ use super::error::{Result, SqlError};
 use super::expr::{Expr, Linear};
 use super::options::{Connector, SinkOptions};
 use super::parse::Reader;
+use super::tokens::keyword_of;
 use super::typing::{Typed, declared_type};
 use super::{Duration, Row, Scale, Type};
 use crate::model::Time;
@@ -53,6 +54,9 @@ pub(crate) struct Table {
     pub arrival: Option<usize>,
     /// A column, and how far the sync lags its highest value.
     pub watermark: Option<(usize, crate::model::Span)>,
+    /// The PRIMARY KEY's columns, and where it is declared.
+    pub(super) key: Option<(Vec<usize>, Span)>,
+    pub(super) tombstone: Option<usize>,
     pub sort: bool,
     pub(super) settled: bool,
     pub(super) dedupe_for: Option<(Duration, Span)>,
@@ -164,13 +168,15 @@ impl Table {
             end: None,
             arrival: None,
             watermark: None,
+            key: None,
+            tombstone: None,
             sort: false,
             settled: false,
             dedupe_for: None,
             allow_unsealed_end: false,
         };
         reader.refuse(&["WITH", "LIKE", "AS"], "CREATE TABLE with no columns before ")?;
-        let (mut watermarks, mut computed) = (Vec::new(), Vec::new());
+        let (mut watermarks, mut computed, mut keys) = (Vec::new(), Vec::new(), Vec::new());
         reader.list(|reader| {
             let (first, second) = (reader.parser.peek_token(), reader.parser.peek_nth_token(1));
             if first.token.to_string().eq_ignore_ascii_case("WATERMARK")
@@ -183,13 +189,16 @@ impl Table {
                     Ok((column, parser.parse_expr()?))
                 })?);
                 Ok(())
+            } else if parse_key(reader, None, &mut keys)? {
+                Ok(())
             } else {
-                table.parse_column(reader, &mut computed)
+                table.parse_column(reader, &mut computed, &mut keys)
             }
         })?;
         reader.skip_comment()?;
         reader.refuse(&["PARTITIONED", "DISTRIBUTED"], "a table that is ")?;
         computed.iter().try_for_each(|(name, expr, position)| table.compute(name, expr, *position))?;
+        table.set_key(&keys)?;
         if let Some((second, _)) = watermarks.get(1) {
             return Err(SqlError::new(second.span, "a table can have one watermark").help("remove one"));
         }
@@ -205,8 +214,12 @@ impl Table {
     }
 
     /// A computed column is put aside, since it may read those that are declared after it.
-    fn parse_column(&mut self, reader: &mut Reader, computed: &mut Vec<(Ident, ast::Expr, usize)>) -> Result<()> {
-        refuse_key(reader)?;
+    fn parse_column(
+        &mut self,
+        reader: &mut Reader,
+        computed: &mut Vec<(Ident, ast::Expr, usize)>,
+        keys: &mut Vec<Key>,
+    ) -> Result<()> {
         let name = reader.take(Parser::parse_identifier)?;
         let mut names =
             self.columns.iter().map(|column| &column.name).chain(computed.iter().map(|(name, ..)| &name.value));
@@ -222,8 +235,8 @@ impl Table {
         let (declared, span) = reader.take_spanned(Parser::parse_data_type)?;
         let nullable =
             reader.parser.parse_keyword(Keyword::NULL) || !reader.parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]);
-        self.columns.push(TableColumn { name: name.value, of_type: declared_type(&declared, span)?, nullable });
-        refuse_key(reader)?;
+        self.columns.push(TableColumn { name: name.value.clone(), of_type: declared_type(&declared, span)?, nullable });
+        parse_key(reader, Some(name), keys)?;
         reader.refuse(&["METADATA"], "a column of ")?;
         reader.skip_comment()
     }
@@ -243,13 +256,30 @@ impl Table {
         Ok(())
     }
 
+    pub(super) fn column_named(&self, name: &str, span: Span) -> Result<usize> {
+        let found =
+            named(self.all_columns().enumerate(), name, |(_, column)| &column.name).first().map(|found| found.0);
+        found.ok_or_else(|| SqlError::unknown(span, "column", name, self.all_columns().map(|column| &*column.name)))
+    }
+
     pub(super) fn time_column(&self, name: &str, span: Span) -> Result<usize> {
-        match named(self.all_columns().enumerate(), name, |(_, column)| &column.name).first() {
-            Some((index, column)) if Scale::of(column.of_type).is_some() => Ok(*index),
-            Some((_, column)) => Err(SqlError::new(span, format!("`{name}` is {}, which is no time", column.of_type))
+        let index = self.column_named(name, span)?;
+        match self.column(index).of_type {
+            of_type if Scale::of(of_type).is_some() => Ok(index),
+            of_type => Err(SqlError::new(span, format!("`{name}` is {of_type}, which is no time"))
                 .help("a time column is INT, BIGINT, DATE or TIMESTAMP")),
-            None => Err(SqlError::unknown(span, "column", name, self.all_columns().map(|column| &*column.name))),
         }
+    }
+
+    fn set_key(&mut self, keys: &[Key]) -> Result<()> {
+        if let Some((_, second)) = keys.get(1) {
+            return Err(SqlError::new(*second, "a table can have one PRIMARY KEY").help("write PRIMARY KEY (a, b)"));
+        }
+        for (names, span) in keys {
+            let columns: Result<_> = names.iter().map(|name| self.column_named(&name.value, name.span)).collect();
+            self.key = Some((columns?, *span));
+        }
+        Ok(())
     }
 
     fn set_watermark(&mut self, column: &Ident, expr: &ast::Expr) -> Result<()> {
@@ -290,8 +320,25 @@ impl Table {
     }
 }
 
-fn refuse_key(reader: &mut Reader) -> Result<()> {
+/// The columns that a PRIMARY KEY names, and where it is.
+type Key = (Vec<Ident>, Span);
+
+/// Reads `[CONSTRAINT name] PRIMARY KEY [(columns)] [NOT ENFORCED]`, and says whether that came next. One that
+/// follows a `column` has no list.
+fn parse_key(reader: &mut Reader, column: Option<Ident>, keys: &mut Vec<Key>) -> Result<bool> {
+    let is_named = [(0, Keyword::CONSTRAINT), (2, Keyword::PRIMARY)]
+        .iter()
+        .all(|(ahead, word)| keyword_of(&reader.parser.peek_nth_token(*ahead)) == *word);
+    (0..2).filter(|_| is_named).for_each(|_| reader.parser.advance_token());
     let span = reader.parser.peek_token().span;
-    let is_key = reader.parser.parse_keywords(&[Keyword::PRIMARY, Keyword::KEY]);
-    if is_key { Err(SqlError::unsupported(span, "PRIMARY KEY")) } else { Ok(()) }
+    if !reader.words(&["PRIMARY", "KEY"]) {
+        return Ok(false);
+    }
+    let names = column.map_or_else(|| reader.names(), |column| Ok(vec![column]))?;
+    if names.is_empty() {
+        return Err(SqlError::new(span, "this key names no columns").help("write PRIMARY KEY (a, b)"));
+    }
+    reader.words(&["NOT", "ENFORCED"]);
+    keys.push((names, span));
+    Ok(true)
 }

@@ -1,12 +1,13 @@
-//! Reads the arguments of the functions in FROM, and hands them to [`super::lifetime`] and [`super::windows`].
+//! Reads the arguments of the functions in FROM, and hands them to the modules that plan them.
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, Spanned};
 
-use super::bind::{Binder, Name};
+use super::bind::{Binder, Name, parts_of};
 use super::calls::{plain_argument_list, scalar_arguments};
 use super::error::{Result, SqlError};
 use super::expr::Expr;
 use super::from::{offer_start, simple_name};
+use super::parse::PARTITIONED;
 use super::planner::Planner;
 use super::relation::Relation;
 use super::typing::Typed;
@@ -14,7 +15,7 @@ use super::{Duration, Scale, Type, Value};
 use crate::model::Span;
 
 /// Each function, how it is written, and Flink's names for its parameters.
-const FUNCTIONS: [(&str, &str, &[&str]); 10] = [
+const FUNCTIONS: [(&str, &str, &[&str]); 13] = [
     ("LIFETIME", "(TABLE t, duration)", &[]),
     ("INSERTS", "(TABLE t)", &[]),
     ("DELETES", "(TABLE t)", &[]),
@@ -29,6 +30,13 @@ const FUNCTIONS: [(&str, &str, &[&str]); 10] = [
     ),
     ("CALENDAR", "(TABLE t, DESCRIPTOR(column), 'day' [, 'Europe/Berlin'])", &[]),
     ("WINDOWS", "(TABLE t, DESCRIPTOR(column), TABLE periods, DESCRIPTOR(from, until))", &[]),
+    (
+        "SESSION",
+        "(TABLE t [PARTITION BY k], DESCRIPTOR(column), gap [, max_duration])",
+        &["DATA", "TIMECOL", "GAP", "MAX_DURATION"],
+    ),
+    ("STAGGER", "(TABLE t [PARTITION BY k], DESCRIPTOR(column), length)", &[]),
+    ("COUNT_WINDOW", "(TABLE t [PARTITION BY k], DESCRIPTOR(column), rows [, slide])", &[]),
 ];
 
 /// A relation, with the name of the table that it was made of, if that has one.
@@ -69,10 +77,22 @@ impl Planner<'_> {
             SqlError::new(name.span, format!("wrong arguments to {function}")).help(format!("write {function}{form}"))
         };
         let arguments = in_order(arguments, parameters).ok_or_else(misuse)?;
-        let input = self.table_argument(arguments.first().ok_or_else(misuse)?)?.ok_or_else(misuse)?;
+        let (data, partition) = match arguments.first().ok_or_else(misuse)? {
+            ast::Expr::Prefixed { prefix, value } if prefix.value == PARTITIONED => {
+                parts_of(value).split_first().ok_or_else(misuse)?
+            }
+            data => (*data, &[][..]),
+        };
+        let input = self.table_argument(data)?.ok_or_else(misuse)?;
         let table = input.1;
         let time = arguments.get(1).and_then(|time| descriptor(time)).map(|[column]| column).ok_or_else(misuse);
         let relation = match (&*function, &arguments[1..]) {
+            ("SESSION" | "STAGGER" | "COUNT_WINDOW", [_, first, second @ ..])
+                if second.len() <= usize::from(function != "STAGGER") =>
+            {
+                self.key_windows(input, partition, time?, self.layout(&function, first, second.first().copied())?)?
+            }
+            _ if !partition.is_empty() => return Err(misuse()),
             ("INSERTS", []) => Relation::new(input.0.stream.inserts(), input.0.columns),
             ("DELETES", []) => self.deletes(input.0.without_hidden_columns(), false),
             ("LIFETIME", [length]) => self.moving(input.0, length, name.span)?,

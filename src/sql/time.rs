@@ -59,6 +59,11 @@ impl Scale {
         }
     }
 
+    /// The last that can be written.
+    pub(super) fn last_instant(self) -> Time {
+        Time::new(if self == Scale::Ticks { i64::MAX - 1 } else { micros_of(civil::DateTime::MAX) })
+    }
+
     pub fn show(self, time: Time) -> String {
         let mut text = String::new();
         self.write(time, &mut text);

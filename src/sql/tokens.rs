@@ -9,6 +9,10 @@ use super::error::{Result, SqlError};
 /// A chain such as `1 + 1 + …` nests without parentheses, so only its length bounds its depth.
 const MAX_STATEMENT_TOKENS: usize = 20_000;
 pub(super) const MAX_NESTING: usize = 64;
+/// sqlparser recurses for each alternative of a pattern.
+const MAX_PATTERN_TOKENS: usize = 500;
+/// Marks the definition that stands for a pattern's WITHIN. No name that a user writes has it.
+pub(super) const WITHIN_QUOTE: char = '[';
 
 pub(super) fn tokenize(dialect: &dyn Dialect, text: &str) -> Result<Vec<TokenWithSpan>> {
     let mut tokens = Tokenizer::new(dialect, text).tokenize_with_location().map_err(|error| {
@@ -21,6 +25,7 @@ pub(super) fn tokenize(dialect: &dyn Dialect, text: &str) -> Result<Vec<TokenWit
     drop_local_zones(&mut tokens);
     check_limits(&tokens)?;
     check_cases(&tokens)?;
+    define_withins(&mut tokens)?;
     Ok(with_trimmed_spaces(tokens))
 }
 
@@ -52,6 +57,32 @@ fn check_cases(tokens: &[TokenWithSpan]) -> Result<()> {
                     .help("write CASE WHEN x IN (a, b)"));
             }
             _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// sqlparser knows no WITHIN, so `PATTERN (…) WITHIN d DEFINE …` becomes `PATTERN (…) DEFINE [WITHIN] AS d, …`.
+fn define_withins(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
+    for index in (1..tokens.len()).rev() {
+        if (keyword_of(&tokens[index - 1]), &tokens[index].token) != (Keyword::PATTERN, &Token::LParen) {
+            continue;
+        }
+        let statement = tokens[index..].iter().take_while(|token| token.token != Token::SemiColon);
+        let Some(length) = statement.map(keyword_of).position(|word| word == Keyword::DEFINE) else { continue };
+        if length > MAX_PATTERN_TOKENS {
+            let message = format!("this pattern has more than {MAX_PATTERN_TOKENS} tokens");
+            return Err(SqlError::new(tokens[index - 1].span, message).help("use quantifiers, or fewer variables"));
+        }
+        if let Some(within) = (index..index + length).find(|&at| keyword_of(&tokens[at]) == Keyword::WITHIN) {
+            let mended = [
+                Token::make_keyword("DEFINE"),
+                Token::make_word("WITHIN", Some(WITHIN_QUOTE)),
+                Token::make_keyword("AS"),
+            ];
+            let span = tokens[within].span;
+            tokens[index + length].token = Token::Comma;
+            tokens.splice(within..=within, mended.map(|token| TokenWithSpan::new(token, span)));
         }
     }
     Ok(())
@@ -105,12 +136,7 @@ fn check_limits(tokens: &[TokenWithSpan]) -> Result<()> {
                 _ => {}
             }
             negations = if keyword_of(token) == Keyword::NOT { negations + 1 } else { 0 };
-            let opens_call = statement.get(index + 1).is_some_and(|next| next.token == Token::LParen);
             let excess = match keyword_of(token) {
-                // sqlparser would stumble on their insides before the planner could name them.
-                Keyword::SESSION | Keyword::MATCH_RECOGNIZE if opens_call => {
-                    return Err(SqlError::unsupported(token.span, &token.token.to_string().to_uppercase()));
-                }
                 Keyword::SYMMETRIC if index > 0 && keyword_of(&statement[index - 1]) == Keyword::BETWEEN => {
                     return Err(SqlError::unsupported(token.span, "BETWEEN SYMMETRIC").help("use LEAST and GREATEST"));
                 }

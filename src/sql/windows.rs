@@ -32,7 +32,7 @@ struct Timed {
 }
 
 /// A short call still counts in its hour; but a superseded aggregate must not count twice.
-fn as_windows_read(relation: Relation) -> Relation {
+pub(super) fn as_windows_read(relation: Relation) -> Relation {
     match relation.origin {
         Origin::Table if !relation.stream.facts().is_endless() => {
             Relation::new(relation.stream.inserts(), relation.columns)
@@ -71,17 +71,19 @@ impl Timed {
     fn finish(&self, rows: &Stream<Row>, start: Offset, action: String) -> Relation {
         let width = self.columns.len();
         let stream = starting(rows, width + 3, move |row, own| own.max(time_at(row, width + 2))).labelled(action);
-        let mut columns =
-            self.columns.iter().map(|column| Column { offset: Offset::UNKNOWN, ..column.clone() }).collect_vec();
-        for (name, offset) in
-            [("window_start", start), ("window_end", Offset::between(-1, -1)), ("window_time", Offset::START)]
-        {
-            // A window of a windowed table takes over these names.
-            columns.iter_mut().filter(|column| column.name == name).for_each(|column| column.name.push('0'));
-            columns.push(Column::new(name, self.scale.instant_type(), offset.delayed(0, self.lateness)));
-        }
-        Relation::new(stream, columns)
+        let offsets = [start, Offset::between(-1, -1), Offset::START].map(|offset| offset.delayed(0, self.lateness));
+        Relation::new(stream, with_window_columns(&self.columns, self.scale, offsets))
     }
+}
+
+pub(super) fn with_window_columns(own: &[Column], scale: Scale, offsets: [Offset; 3]) -> Vec<Column> {
+    let mut columns = own.iter().map(|column| Column { offset: Offset::UNKNOWN, ..column.clone() }).collect_vec();
+    for (name, offset) in ["window_start", "window_end", "window_time"].into_iter().zip(offsets) {
+        // A window of a windowed table takes over these names.
+        columns.iter_mut().filter(|column| column.name == name).for_each(|column| column.name.push('0'));
+        columns.push(Column::new(name, scale.instant_type(), offset));
+    }
+    columns
 }
 
 /// The same rows from a later start, if they last until then.
@@ -159,7 +161,7 @@ impl Planner<'_> {
             label(lengths[0]),
             label(lengths[1])
         );
-        let relation = timed.finish(&copies.limiting_copies(hopping), start, action);
+        let relation = timed.finish(&copies.limiting_copies(hopping.overlap()), start, action);
         if timed.lateness > 0 || !timed.stream.facts().is_endless() {
             return Ok(relation);
         }

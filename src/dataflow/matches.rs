@@ -1,0 +1,36 @@
+//! Patterns on streams.
+
+use super::Stream;
+use super::facts::Ends;
+use super::node::Holds;
+use crate::model::{Data, Time};
+use crate::pattern::Pattern;
+use crate::pattern::matcher::Matcher;
+
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// Every match of a [`pattern`](crate::pattern) among each key's events: their starts and values, in that order.
+    pub fn matches(&self, pattern: &Pattern<V>) -> Stream<(K, Vec<(Time, V)>)> {
+        self.matching(pattern, false)
+    }
+
+    /// As [`matches`](Self::matches), but an event that is in one match is in no other. The first to be decided
+    /// takes it, and then the one whose steps, from the last back, matched earliest. It can still be a veto.
+    pub fn matches_consuming(&self, pattern: &Pattern<V>) -> Stream<(K, Vec<(Time, V)>)> {
+        self.matching(pattern, true)
+    }
+
+    fn matching(&self, pattern: &Pattern<V>, consumes: bool) -> Stream<(K, Vec<(Time, V)>)> {
+        let (reach, flaw, mentioned) = (pattern.reach(), pattern.flaw(false), pattern.clone());
+        let holds = match reach.is_finite() {
+            true => Holds::Bounded("the events within the pattern's scope"),
+            false => Holds::Unbounded("the pattern's scope has no end, so it keeps every event that may yet match"),
+        };
+        self.filter(move |(_, value)| mentioned.mentions(value))
+            .labelled("keep what the pattern mentions")
+            .scan_as(Matcher { pattern: pattern.clone(), reach, consumes }, Ends::Never, holds)
+            .labelled(format!("{pattern:?}"))
+            .invalid_if(flaw.is_some(), flaw.unwrap_or_default())
+            .try_flat_map(|(key, found)| found.map(|events| [(key, events)]))
+            .labelled("take the matches")
+    }
+}

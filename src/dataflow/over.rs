@@ -1,0 +1,69 @@
+//! Frames on streams: aggregates of each row's neighbours, and the neighbours themselves.
+
+use super::Stream;
+use super::facts::Ends;
+use super::node::Holds;
+use crate::aggregate::{Aggregate, Max, Min};
+use crate::model::{Data, Span};
+use crate::scan::frames::{Frame, Frames};
+
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// Each value, with the `aggregate` of its [`Frame`] among its key's values, in order of start and then of value.
+    ///
+    /// It is valid from its start, whatever its end. A frame holds only events that have started. So if it looks
+    /// ahead, the result is replaced as they do, which costs one update for each frame that an event enters.
+    ///
+    /// ```
+    /// use recant::{Event, Frame, Input, Level, Run, aggregate::Sum};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales");
+    /// let mut run = Run::new(&sales.stream().over(Frame::rows(-1..=0), Sum), Level::MIDDLE)?;
+    /// run.insert_all(&sales, (0..).zip([(1, 1), (3, 100), (2, 10)].map(|(at, amount)| Event::since(at, ('a', amount)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(3), [('a', (1, Some(1))), ('a', (10, Some(11))), ('a', (100, Some(110)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn over<A: Aggregate<V>>(&self, frame: Frame, aggregate: A) -> Stream<(K, (V, Option<A::Output>))> {
+        let finish = |value: &V, mut results: Vec<Option<A::Output>>| (value.clone(), results.pop().flatten());
+        self.framed(Frames { lanes: vec![(frame, aggregate)], are_peers: |_, _| true, finish })
+    }
+
+    /// Each value, with the one so many `places` before it. It is [`over`](Self::over) a frame of one row.
+    pub fn lag(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
+        self.over(Frame::rows(-i64::from(places)..=-i64::from(places)), Max)
+    }
+
+    /// Each value, with the one so many `places` after it, which is `None` until that starts.
+    pub fn lead(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
+        self.over(Frame::rows(i64::from(places)..=i64::from(places)), Max)
+    }
+
+    /// Each value, with the first of its frame.
+    pub fn first_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
+        self.with_starts().over(frame, Min).map_values(|((_, value), first)| (value, first.map(|(_, first)| first)))
+    }
+
+    /// Each value, with the last of its frame.
+    pub fn last_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
+        self.with_starts().over(frame, Max).map_values(|((_, value), last)| (value, last.map(|(_, last)| last)))
+    }
+
+    pub(crate) fn framed<A: Aggregate<V>, O: Data, F>(&self, frames: Frames<V, A, F>) -> Stream<(K, O)>
+    where
+        F: Fn(&V, Vec<Option<A::Output>>) -> O + Send + Sync + 'static,
+    {
+        let any = |test: fn(Frame) -> bool| frames.lanes.iter().any(|(frame, _)| test(*frame));
+        let holds = if any(Frame::reaches_the_end) {
+            Holds::Unbounded("a frame reaches to the end, so every row may change; give it a last row")
+        } else if any(|frame| !frame.is_bounded_in_time()) {
+            Holds::PerKey("what its next frames need")
+        } else {
+            Holds::Bounded("each row, until no frame can hold it")
+        };
+        let (ends, is_empty) = (if any(Frame::looks_ahead) { Ends::Maybe } else { Ends::Never }, any(Frame::is_empty));
+        let open_for = frames.lanes.iter().map(|(frame, _)| frame.open_for()).max().unwrap_or(Span::ZERO);
+        self.scan_as(frames, ends, holds)
+            .assuming(|facts| facts.ends_within = open_for)
+            .labelled("frames")
+            .invalid_if(is_empty, "a frame must not end before it begins")
+    }
+}

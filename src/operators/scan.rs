@@ -1,0 +1,180 @@
+//! **Meaning.** Each key's [`Machine`] is given the key's values in order of start, ties by value, and its timers
+//! after the events of their instant. What it says is the output. Ends make no difference.
+//!
+//! **Example.** A machine that gives each value with the one before has said `(a, c)` of `1 a` and `5 c`. When
+//! `3 b` comes, that is removed, and `(a, b)` and `(b, c)` are inserted.
+//!
+//! Events and timers are played up to `due` and no further. A change before its key's latest of those rewinds
+//! the key's [`Tape`].
+//!
+//! **State.** The events not yet due; and for each key its machine's state, the events from `sealed` to `due`,
+//! which may linger until `sealed` has come as far again, and saved states about as large as those events.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::alarms::Alarms;
+use super::netting::Ends;
+use super::slots::{Hint, Slot, Slots};
+use super::tape::{Edit, Player, Tape};
+use super::{Agenda, Batch, Frontier, Heap, KeyedOperator, Size};
+use crate::model::{Change, Data, Time};
+use crate::scan::{Machine, Turn};
+
+pub(crate) struct Scan<K, V, M: Machine<V>> {
+    machine: Arc<M>,
+    heap: Heap,
+    groups: Slots<K, Group<V, M::State>>,
+    waiting: Agenda<(Slot, Edit<V>)>,
+    /// Edits before this need not wait.
+    played: Time,
+    ready: Vec<(Slot, Edit<V>)>,
+    timers: Alarms,
+    expiries: Alarms,
+    held: Size,
+    // The rest only spares allocations.
+    turn: Turn<M::Output>,
+    late: Vec<Edit<V>>,
+    values: Vec<V>,
+    ends: Ends,
+}
+
+struct Group<V, S> {
+    tape: Tape<V, S>,
+    /// How many of its edits are waiting or ready.
+    unplayed: usize,
+    timer: Time,
+    expiry: Time,
+    held: Size,
+}
+
+impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
+    pub fn new(machine: Arc<M>, heap: Heap) -> Self {
+        let (groups, waiting, ready, timers, expiries, held, late, values, ends) = Default::default();
+        let (played, turn) = (Time::NEG_INFINITY, Turn::at(Time::NEG_INFINITY));
+        Scan { machine, heap, groups, waiting, played, ready, timers, expiries, held, turn, late, values, ends }
+    }
+
+    /// Plays the edits of one key, which are the last of `ready`.
+    #[inline]
+    fn play(&mut self, slot: Slot, frontier: Frontier, output: &mut Batch<(K, M::Output)>) {
+        let (key, group) = self.groups.with_key(slot);
+        let mut player = Player { machine: &*self.machine, turn: &mut self.turn };
+        let mut next_edit = |ready: &mut Vec<(Slot, Edit<V>)>| {
+            let (_, (start, value, mut copies)) = ready.pop_if(|(of, _)| *of == slot)?;
+            group.unplayed -= 1;
+            while let Some((_, same)) = ready.pop_if(|(of, edit)| (*of, edit.0, &edit.1) == (slot, start, &value)) {
+                (copies, group.unplayed) = (copies + same.2, group.unplayed - 1);
+            }
+            Some((start, value, copies))
+        };
+        let mut edits = std::iter::from_fn(|| next_edit(&mut self.ready)).filter(|edit| edit.2 != 0).peekable();
+        self.late.extend(edits.peeking_take_while(|edit| Some(edit.0) <= group.tape.last));
+        if !self.late.is_empty() {
+            group.tape.repair(&mut player, &self.late);
+            self.late.clear();
+            self.ends.net(&mut player.turn.said, |change| {
+                let (times, row) = change.split();
+                output.push(times.with_row((key.clone(), row)));
+            });
+        }
+        while let Some((start, value, copies)) = edits.next() {
+            self.values.extend(std::iter::repeat_n(value, copies.unsigned_abs()));
+            if edits.peek().is_none_or(|next| next.0 > start) {
+                group.tape.append(&mut player, start, &mut self.values, frontier.sealed);
+            }
+        }
+        self.catch_up(slot, frontier, output);
+    }
+
+    /// Fires a key's timers that are due, and passes on all that it has said.
+    #[inline]
+    fn catch_up(&mut self, slot: Slot, frontier: Frontier, output: &mut Batch<(K, M::Output)>) {
+        let (key, group) = self.groups.with_key(slot);
+        let mut player = Player { machine: &*self.machine, turn: &mut self.turn };
+        group.tape.fire_before(&mut player, frontier.due, frontier.sealed);
+        self.timers.ring_by(slot, &mut group.timer, player.timer(&group.tape.state));
+        self.expiries.ring_by(slot, &mut group.expiry, group.tape.expiry());
+        for (times, row) in self.turn.said.drain(..).map(Change::split) {
+            output.push(times.with_row((key.clone(), row)));
+        }
+        self.measure(slot);
+    }
+
+    /// Brings the total size up to date with a key that has changed, and releases it if it is idle.
+    #[inline]
+    fn measure(&mut self, slot: Slot) {
+        let group = &mut self.groups[slot];
+        let is_idle = group.unplayed == 0 && group.tape.is_blank();
+        let held = group.tape.size(self.machine.values_held(&group.tape.state), self.heap.value);
+        self.held.replace(&mut group.held, if is_idle { Size::default() } else { held });
+        if is_idle {
+            self.timers.cancel(slot, &mut group.timer);
+            self.expiries.cancel(slot, &mut group.expiry);
+            group.tape = Tape::default();
+            self.groups.release(slot);
+        }
+    }
+}
+
+impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
+    type Input = (K, V);
+    type Output = (K, M::Output);
+
+    #[inline]
+    fn locate(&self, (key, _): &Self::Input) -> Hint {
+        self.groups.locate(key)
+    }
+
+    #[inline]
+    fn apply(&mut self, change: Change<Self::Input>, hint: Hint, _: &mut Batch<Self::Output>) {
+        let copies = isize::from(change.is_insert()) - isize::from(change.is_removal());
+        if copies == 0 {
+            return;
+        }
+        let (start, (key, value), never) = (change.start, change.row, Time::INFINITY);
+        let new = |_: Option<&mut _>| Group {
+            tape: Tape::default(),
+            unplayed: 0,
+            timer: never,
+            expiry: never,
+            held: Size::default(),
+        };
+        let slot = self.groups.claim(key, hint, new);
+        self.groups[slot].unplayed += 1;
+        let edit = (slot, (start, value, copies));
+        if start < self.played { self.ready.push(edit) } else { self.waiting.push(start, edit) }
+    }
+
+    #[inline]
+    fn advance(&mut self, frontier: Frontier, output: &mut Batch<Self::Output>) {
+        self.played = frontier.due;
+        self.ready.extend(std::iter::from_fn(|| self.waiting.pop_before(frontier.due)));
+        self.ready.sort_unstable_by(|a, b| b.cmp(a));
+        while let Some(&(slot, _)) = self.ready.last() {
+            self.play(slot, frontier, output);
+        }
+        while let Some(slot) = self.timers.pop_before(frontier.due) {
+            self.groups[slot].timer = Time::INFINITY;
+            self.catch_up(slot, frontier, output);
+        }
+        while let Some(slot) = self.expiries.pop_before(frontier.sealed) {
+            let group = &mut self.groups[slot];
+            group.tape.forget_before(&*self.machine, frontier.sealed);
+            group.expiry = Time::INFINITY;
+            if group.tape.expiry() >= frontier.sealed {
+                self.expiries.ring_by(slot, &mut group.expiry, group.tape.expiry());
+            }
+            self.measure(slot);
+        }
+    }
+
+    fn size(&self) -> Size {
+        self.held
+            + self.waiting.size(self.heap.value)
+            + self.groups.size(self.heap.key)
+            + self.timers.size()
+            + self.expiries.size()
+    }
+}

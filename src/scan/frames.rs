@@ -1,0 +1,268 @@
+//! Frames: each row, with aggregates of the rows around it.
+//!
+//! A frame holds only rows that have started. So a row whose frame looks ahead is given at once, and again
+//! whenever a later row changes its result.
+
+use std::collections::VecDeque;
+use std::ops::{Bound, RangeBounds};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Machine, Open, Turn, encode_alike};
+use crate::aggregate::Aggregate;
+use crate::model::{Data, Span, Time};
+
+/// Which of its key's rows a row is aggregated with, for [`Stream::over`](crate::Stream::over).
+///
+/// Offsets count from the row itself, and are negative for what precedes it. `Frame::rows(-2..=0)` is the row and
+/// the two before it, and `Frame::range(..=0)` is all that start no later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    counts_rows: bool,
+    /// Both are inclusive.
+    first: Option<i128>,
+    last: Option<i128>,
+}
+
+/// Where a row stands in the order. The infinities are out of reach of any offset.
+pub(crate) type Position = i128;
+
+pub(crate) fn position_of(instant: Time) -> Position {
+    instant.ticks().map_or(if instant == Time::INFINITY { 1 << 100 } else { -(1 << 100) }, i128::from)
+}
+
+impl Frame {
+    /// The rows so many places away, in order of start and then of value.
+    pub fn rows(offsets: impl RangeBounds<i64>) -> Frame {
+        Frame { counts_rows: true, ..Frame::range(offsets) }
+    }
+
+    /// The rows that start so many ticks away.
+    pub fn range(offsets: impl RangeBounds<i64>) -> Frame {
+        let inclusive = |bound: Bound<&i64>, inward: i128| match bound {
+            Bound::Included(&offset) => Some(i128::from(offset)),
+            Bound::Excluded(&offset) => Some(i128::from(offset) + inward),
+            Bound::Unbounded => None,
+        };
+        Frame {
+            counts_rows: false,
+            first: inclusive(offsets.start_bound(), 1),
+            last: inclusive(offsets.end_bound(), -1),
+        }
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.first.zip(self.last).is_some_and(|(first, last)| first > last)
+    }
+
+    pub(crate) fn looks_ahead(self) -> bool {
+        self.open_for() > Span::ZERO
+    }
+
+    /// How long after a row's start its frame can change.
+    pub(crate) fn open_for(self) -> Span {
+        match self.last {
+            Some(..=0) => Span::ZERO,
+            Some(last) if !self.counts_rows => Span::new(last as i64),
+            _ => Span::INFINITY,
+        }
+    }
+
+    pub(crate) fn reaches_the_end(self) -> bool {
+        self.last.is_none()
+    }
+
+    /// Whether time alone makes a row of no more use.
+    pub(crate) fn is_bounded_in_time(self) -> bool {
+        !self.counts_rows && self.first.is_some() && self.last.is_some()
+    }
+
+    /// Whether no row that is yet to come, all at or before `now` being here, can be in this row's frame.
+    fn is_complete<V>(self, rows: &Rows<V>, index: usize, now: Position) -> bool {
+        self.last.is_some_and(|last| match self.counts_rows {
+            true => index as i128 + last < rows.len() as i128,
+            false => rows[index].0 + last <= now,
+        })
+    }
+}
+
+type Rows<V> = VecDeque<(Position, V)>;
+
+/// Several frames over one order. `finish` makes a row's output of their results.
+pub(crate) struct Frames<V, A, F> {
+    pub lanes: Vec<(Frame, A)>,
+    /// Whether two values at one position also tie in the rest of the order.
+    pub are_peers: fn(&V, &V) -> bool,
+    pub finish: F,
+}
+
+/// An aggregate of the rows from `first` until `end`, and of all that were dropped if it is cumulative.
+#[derive(Clone, Serialize, Deserialize)]
+struct Cursor<S> {
+    first: usize,
+    end: usize,
+    is_cumulative: bool,
+    state: S,
+}
+
+impl<S: Serialize> PartialEq for Cursor<S> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.first, self.end) == (other.first, other.end)
+            && (!self.is_cumulative || encode_alike(&self.state, &other.state))
+    }
+}
+
+impl<S> Cursor<S> {
+    fn slide<V>(&mut self, aggregate: &impl Aggregate<V, State = S>, rows: &Rows<V>, (first, end): (usize, usize)) {
+        let (widest_first, widest_end) = (first.min(self.first), end.max(self.end));
+        for index in (widest_first..self.first).chain(self.end..widest_end) {
+            aggregate.add(&mut self.state, &rows[index].1);
+        }
+        for index in (widest_first..first).chain(end..widest_end) {
+            aggregate.remove(&mut self.state, &rows[index].1);
+        }
+        (self.first, self.end) = (first, end);
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Neighbourhood<V, S, O> {
+    timer: Option<Time>,
+    /// The rows that a frame may still need. The last `unanswered` are of this instant.
+    rows: Rows<V>,
+    unanswered: usize,
+    /// The outputs of the rows just before those, while their frames are incomplete.
+    provisional: VecDeque<Open<O>>,
+    cursors: Vec<Cursor<S>>,
+}
+
+impl<V, S, O> Default for Neighbourhood<V, S, O> {
+    fn default() -> Self {
+        let (timer, rows, unanswered, provisional, cursors) = Default::default();
+        Neighbourhood { timer, rows, unanswered, provisional, cursors }
+    }
+}
+
+impl<V: Data, S: Serialize, O: Data> PartialEq for Neighbourhood<V, S, O> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.timer, &self.rows, self.unanswered, &self.provisional, &self.cursors)
+            == (other.timer, &other.rows, other.unanswered, &other.provisional, &other.cursors)
+    }
+}
+
+impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames<V, A, F> {
+    /// The output of each of these rows, which are sorted and all that there are.
+    #[cfg(feature = "cli")]
+    pub fn of_all(&self, rows: &Rows<V>) -> Vec<O> {
+        let mut cursors = self.cursors();
+        (0..rows.len()).map(|index| self.output(&mut cursors, rows, index)).collect()
+    }
+
+    fn cursors(&self) -> Vec<Cursor<A::State>> {
+        let cursor = |(frame, aggregate): &(Frame, A)| Cursor {
+            first: 0,
+            end: 0,
+            is_cumulative: frame.first.is_none(),
+            state: aggregate.empty(),
+        };
+        self.lanes.iter().map(cursor).collect()
+    }
+
+    /// The frame of the row at `index`. If that is past the last, it is of a row at the position `next`.
+    fn bounds(&self, frame: Frame, rows: &Rows<V>, index: usize, next: Position) -> (usize, usize) {
+        let (position, value) = rows.get(index).map_or((next, None), |(position, value)| (*position, Some(value)));
+        let bound = |offset: i128, is_end: bool| match frame.counts_rows {
+            true => (index as i128 + offset + i128::from(is_end)).clamp(0, rows.len() as i128) as usize,
+            false => rows.partition_point(|(at, other)| match value.filter(|_| offset == 0 && *at == position) {
+                Some(value) if !(self.are_peers)(other, value) => other < value,
+                _ => *at < position + offset + i128::from(is_end),
+            }),
+        };
+        (frame.first.map_or(0, |first| bound(first, false)), frame.last.map_or(rows.len(), |last| bound(last, true)))
+    }
+
+    fn output(&self, cursors: &mut [Cursor<A::State>], rows: &Rows<V>, index: usize) -> O {
+        let results = self.lanes.iter().zip(cursors).map(|((frame, aggregate), cursor)| {
+            cursor.slide(aggregate, rows, self.bounds(*frame, rows, index, 0));
+            aggregate.result(&cursor.state)
+        });
+        (self.finish)(&rows[index].1, results.collect())
+    }
+
+    /// Drops the rows that neither a provisional row needs, nor one that starts after `now`.
+    fn trim(&self, state: &mut Neighbourhood<V, A::State, O>, now: Position) {
+        let oldest = state.rows.len() - state.provisional.len();
+        let mut spare = oldest;
+        for ((frame, aggregate), cursor) in self.lanes.iter().zip(&mut state.cursors) {
+            cursor.slide(aggregate, &state.rows, self.bounds(*frame, &state.rows, oldest, now + 1));
+            spare = spare.min(if cursor.is_cumulative { cursor.end } else { cursor.first });
+        }
+        for ((_, aggregate), cursor) in self.lanes.iter().zip(&mut state.cursors) {
+            if cursor.is_cumulative {
+                state.rows.range(..spare).for_each(|(_, value)| aggregate.keep_for_ever(&mut cursor.state, value));
+            }
+            (cursor.first, cursor.end) = (cursor.first.saturating_sub(spare), cursor.end - spare);
+        }
+        state.rows.drain(..spare);
+    }
+
+    /// When time alone will have freed all that it can of rows up to this one.
+    fn expiry(&self, latest: Position, now: Time) -> Option<Time> {
+        let in_time = self.lanes.iter().map(|(frame, _)| frame).filter(|frame| !frame.counts_rows);
+        let reach = in_time.flat_map(|frame| [frame.first, frame.last]).flatten().map(i128::abs).max()?;
+        let expiry = latest + reach;
+        (expiry > position_of(now)).then(|| Time::new(expiry.clamp((i64::MIN + 1).into(), i64::MAX.into()) as i64))
+    }
+}
+
+impl<V: Data, A: Aggregate<V>, O: Data, F> Machine<V> for Frames<V, A, F>
+where
+    F: Fn(&V, Vec<Option<A::Output>>) -> O + Send + Sync + 'static,
+{
+    type State = Neighbourhood<V, A::State, O>;
+    type Output = O;
+
+    fn on_event(&self, state: &mut Self::State, value: &V, turn: &mut Turn<O>) {
+        if state.cursors.is_empty() {
+            state.cursors = self.cursors();
+        }
+        state.rows.push_back((position_of(turn.now()), value.clone()));
+        // A row's frame may hold the others of its instant.
+        (state.unanswered, state.timer) = (state.unanswered + 1, Some(turn.now()));
+    }
+
+    fn timer(&self, state: &Self::State) -> Option<Time> {
+        state.timer
+    }
+
+    fn on_timer(&self, state: &mut Self::State, turn: &mut Turn<O>) {
+        let (now, answered) = (position_of(turn.now()), state.rows.len() - std::mem::take(&mut state.unanswered));
+        for index in answered - state.provisional.len()..state.rows.len() {
+            let output = self.output(&mut state.cursors, &state.rows, index);
+            let is_final = self.lanes.iter().all(|(frame, _)| frame.is_complete(&state.rows, index, now));
+            let said = if index < answered { state.provisional.pop_front() } else { None };
+            let open = match said {
+                Some(said) if *said.row() == output => said,
+                None if is_final => {
+                    turn.emit(output);
+                    continue;
+                }
+                _ => {
+                    said.into_iter().for_each(|said| turn.close(said));
+                    turn.open(output)
+                }
+            };
+            state.provisional.extend((!is_final).then_some(open));
+        }
+        self.trim(state, now);
+        state.timer = state.rows.back().and_then(|(latest, _)| self.expiry(*latest, turn.now()));
+        if state.rows.is_empty() && !state.cursors.iter().any(|cursor| cursor.is_cumulative) {
+            *state = Neighbourhood::default();
+        }
+    }
+
+    fn values_held(&self, state: &Self::State) -> usize {
+        let aggregated = self.lanes.iter().zip(&state.cursors).map(|(lane, cursor)| lane.1.values_held(&cursor.state));
+        state.rows.len() + state.provisional.len() + aggregated.sum::<usize>()
+    }
+}

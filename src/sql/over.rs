@@ -1,0 +1,212 @@
+//! Binds the calls that have OVER, other than ranks: aggregates of frames, LAG, LEAD, FIRST_VALUE and LAST_VALUE.
+
+use std::ops::Bound;
+
+use itertools::Itertools;
+use sqlparser::ast::{self, NamedWindowExpr, Spanned, WindowFrameBound, WindowFrameUnits};
+use sqlparser::tokenizer::Span;
+
+use super::aggregates::{self, AGGREGATES, AggregateCall};
+use super::bind::{Binder, named};
+use super::calls::scalar_arguments;
+use super::error::{Result, SqlError};
+use super::expr::{EQUALS, Expr, Function, new_columns};
+use super::frames::{Framing, Measure};
+use super::order::Direction;
+use super::stage::label;
+use super::typing::{Typed, mismatch, unify};
+use super::{Type, Value};
+use crate::Frame;
+
+pub(super) const NEIGHBOURS: [&str; 4] = ["LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE"];
+
+/// A constant number of rows that is not negative.
+pub(super) fn count_of_rows(expr: &ast::Expr) -> Result<i64> {
+    let wrong = || SqlError::new(expr.span(), "this must be a constant number of rows").help("write a whole number");
+    match Binder::constant(expr, |value| value.of_type.is_integer().then_some(value.expr).ok_or_else(wrong)) {
+        Ok(Value::Integer(rows @ 0..)) => Ok(rows),
+        _ => Err(wrong()),
+    }
+}
+
+/// `order` has the types of the window's ORDER BY.
+fn frame_of(window: &ast::WindowSpec, order: &[Type], span: Span) -> Result<Frame> {
+    let Some(ast::WindowFrame { units, start_bound, end_bound }) = &window.window_frame else {
+        return Ok(if order.is_empty() { Frame::rows(..) } else { Frame::range(..=0) });
+    };
+    let distance = |expr: &ast::Expr| {
+        let wrong = |why: &str, help: &str| SqlError::new(expr.span(), why).help(help).or_at(span);
+        let has_unit = match order {
+            _ if *units == WindowFrameUnits::Rows => return count_of_rows(expr),
+            [key] if key.is_integer() => false,
+            [key] if key.is_instant() || *key == Type::Interval => true,
+            _ => {
+                return Err(wrong("a RANGE with a distance needs one integer or time in ORDER BY", "use ROWS, or CAST"));
+            }
+        };
+        let help = if has_unit { "give an INTERVAL, from seconds to days" } else { "give an integer" };
+        let wrong = || wrong("this is no constant distance in the order's type", help);
+        let fits = |value: &Typed| value.of_type.is_integer() || (has_unit && value.of_type == Type::Interval);
+        match Binder::constant(expr, |value| fits(&value).then_some(value.expr).ok_or_else(wrong)) {
+            Ok(Value::Integer(ticks @ 0..)) => Ok(ticks),
+            _ => Err(wrong()),
+        }
+    };
+    let backwards = || SqlError::new(span, "this frame ends before it begins").help("swap its bounds");
+    let offset = |bound: &WindowFrameBound, is_end: bool| match bound {
+        WindowFrameBound::CurrentRow => Ok(Bound::Included(0)),
+        WindowFrameBound::Preceding(Some(expr)) => Ok(Bound::Included(-distance(expr)?)),
+        WindowFrameBound::Following(Some(expr)) => Ok(Bound::Included(distance(expr)?)),
+        WindowFrameBound::Preceding(None) if !is_end => Ok(Bound::Unbounded),
+        WindowFrameBound::Following(None) if is_end => Ok(Bound::Unbounded),
+        _ => Err(backwards()),
+    };
+    let offsets =
+        (offset(start_bound, false)?, offset(end_bound.as_ref().unwrap_or(&WindowFrameBound::CurrentRow), true)?);
+    let frame = match units {
+        WindowFrameUnits::Rows => Frame::rows(offsets),
+        WindowFrameUnits::Range => Frame::range(offsets),
+        WindowFrameUnits::Groups => return Err(SqlError::unsupported(span, "a frame of GROUPS")),
+    };
+    if frame.is_empty() { Err(backwards()) } else { Ok(frame) }
+}
+
+impl Binder<'_, '_> {
+    /// What follows OVER, with the named windows that it builds on filled in.
+    pub(super) fn window(&self, over: &ast::WindowType) -> Result<ast::WindowSpec> {
+        let only = |name: &ast::Ident| ast::WindowSpec {
+            window_name: Some(name.clone()),
+            partition_by: Vec::new(),
+            order_by: Vec::new(),
+            window_frame: None,
+        };
+        let mut window = match over {
+            ast::WindowType::WindowSpec(window) => window.clone(),
+            ast::WindowType::NamedWindow(name) => only(name),
+        };
+        // A window can build only on those before it, so there is no cycle.
+        let mut known = &self.named_windows[..];
+        while let Some(name) = window.window_name.take() {
+            let unknown = || SqlError::unknown(name.span, "window", &name.value, known.iter().map(|own| &*own.0.value));
+            let found = named(known.iter().enumerate(), &name.value, |(_, own)| &own.0.value);
+            let (index, base) = match found[..] {
+                [] => return Err(unknown()),
+                [(index, ast::NamedWindowDefinition(_, NamedWindowExpr::WindowSpec(base)))] => (index, base.clone()),
+                [(index, ast::NamedWindowDefinition(_, NamedWindowExpr::NamedWindow(base)))] => (index, only(base)),
+                [.., (_, last)] => {
+                    return Err(SqlError::new(last.0.span, "this window is declared twice").help("rename one"));
+                }
+            };
+            if !window.partition_by.is_empty()
+                || (!window.order_by.is_empty() && !base.order_by.is_empty())
+                || (window.window_frame.is_some() && base.window_frame.is_some())
+            {
+                return Err(SqlError::new(name.span, format!("this overrides a part of the window `{}`", name.value))
+                    .help("a window can only add an ORDER BY or a frame to one that has none"));
+            }
+            window.order_by.extend(base.order_by);
+            (window.window_name, window.partition_by) = (base.window_name, base.partition_by);
+            (window.window_frame, known) = (window.window_frame.or(base.window_frame), &known[..index]);
+        }
+        Ok(window)
+    }
+
+    pub(super) fn over(&mut self, name: &str, call: &ast::Function) -> Result<Typed> {
+        let span = call.name.span();
+        let Some(over) = &call.over else {
+            return Err(SqlError::new(span, format!("{name} needs OVER"))
+                .help(format!("write {name}(x) OVER (PARTITION BY k ORDER BY ts)")));
+        };
+        if !self.allows_windows {
+            return Err(SqlError::new(span, format!("{name} with OVER cannot stand here")).help(
+                "it goes in the select list, and not within another; filter in an outer query, or with QUALIFY",
+            ));
+        }
+        self.allows_windows = false;
+        let bound = self.over_window(name, call, &self.window(over)?);
+        self.allows_windows = true;
+        bound
+    }
+
+    fn over_window(&mut self, name: &str, call: &ast::Function, window: &ast::WindowSpec) -> Result<Typed> {
+        let span = call.name.span();
+        let partition: Vec<Expr> = window.partition_by.iter().map(|key| Ok(self.bind(key)?.expr)).try_collect()?;
+        let keys: Vec<Typed> = window.order_by.iter().map(|key| self.bind(&key.expr)).try_collect()?;
+        let directions: Vec<Direction> = window.order_by.iter().map(Direction::of).try_collect()?;
+        let frame = frame_of(window, &keys.iter().map(|key| key.of_type).collect_vec(), span)?;
+        let order = keys.into_iter().map(|key| key.expr).zip(directions).collect_vec();
+        let known = self.framings.iter().position(|known| (&known.partition, &known.order) == (&partition, &order));
+        let index = known.unwrap_or(self.framings.len());
+        let new = Framing { partition, order, calls: Vec::new(), label: label(call), span };
+        self.framings.extend(known.is_none().then_some(new));
+
+        if let Some(&(_, function)) = AGGREGATES.iter().find(|(known, _)| *known == name) {
+            let bound = self.aggregate_call(name, function, call)?;
+            let of_type = bound.result;
+            return Ok(Typed { expr: self.measure(index, frame, Measure::Total(bound)), of_type });
+        }
+        let (plain, ignores_nulls) = without_null_treatment(call);
+        match (name, &scalar_arguments(&plain)?[..]) {
+            ("FIRST_VALUE" | "LAST_VALUE", [value]) => {
+                let Typed { expr: argument, of_type } = self.bind(value)?;
+                let edge = Measure::Edge { argument, is_last: name == "LAST_VALUE", ignores_nulls };
+                Ok(Typed { expr: self.measure(index, frame, edge), of_type })
+            }
+            ("LAG" | "LEAD", [value, rest @ ..]) if rest.len() <= 2 && !window.order_by.is_empty() => {
+                let places = rest.first().map_or(Ok(1), |places| count_of_rows(places))?;
+                let values = [value].into_iter().chain(rest.get(1)).map(|value| self.bind(value)).try_collect()?;
+                let (values, of_type) = unify(values).map_err(|why| mismatch(call.span(), why))?;
+                let offset = if name == "LAG" { -places } else { places };
+                let expr = match (ignores_nulls, offset) {
+                    (false, _) => self.neighbour(index, offset, values, of_type),
+                    (true, -1 | 1) => self.nearest_value(index, offset, values),
+                    _ => return Err(SqlError::unsupported(span, "IGNORE NULLS with an offset other than 1")),
+                };
+                Ok(Typed { expr, of_type })
+            }
+            _ => {
+                let form = if name.ends_with("VALUE") { "x" } else { "x [, offset [, default]]" };
+                Err(SqlError::new(span, format!("wrong arguments to {name}, or no order"))
+                    .help(format!("write {name}({form}) OVER (PARTITION BY k ORDER BY ts)")))
+            }
+        }
+    }
+
+    /// `values` has the argument, and perhaps its default.
+    fn neighbour(&mut self, framing: usize, offset: i64, values: Vec<Expr>, of_type: Type) -> Expr {
+        let mut of_the_row = |call: Option<AggregateCall>| {
+            call.map_or(Expr::NULL, |call| self.measure(framing, Frame::rows(offset..=offset), Measure::Total(call)))
+        };
+        let value =
+            of_the_row(AggregateCall::new(aggregates::Function::Max, Typed { expr: values[0].clone(), of_type }));
+        let Some(default) = values.into_iter().nth(1) else { return value };
+        let is_absent = Expr::call(EQUALS, vec![of_the_row(AggregateCall::of_rows()), Expr::integer(0)]);
+        Expr::call(Function::Case, vec![is_absent, default, value])
+    }
+
+    fn nearest_value(&mut self, framing: usize, side: i64, mut values: Vec<Expr>) -> Expr {
+        let edge = Measure::Edge { argument: values[0].clone(), is_last: side < 0, ignores_nulls: true };
+        values[0] = self.measure(framing, if side < 0 { Frame::rows(..0) } else { Frame::rows(1..) }, edge);
+        Expr::call(Function::Coalesce, values)
+    }
+
+    fn measure(&mut self, framing: usize, frame: Frame, measure: Measure) -> Expr {
+        let calls = &mut self.framings[framing].calls;
+        let known = calls.iter().find(|known| (known.1, &known.2) == (frame, &measure)).map(|known| known.0);
+        let column = known.unwrap_or_else(|| new_columns(1));
+        calls.extend(known.is_none().then_some((column, frame, measure)));
+        Expr::Column(column)
+    }
+}
+
+/// The call without its IGNORE NULLS or RESPECT NULLS, and whether it ignores them.
+fn without_null_treatment(call: &ast::Function) -> (ast::Function, bool) {
+    let mut plain = call.clone();
+    let mut treatment = plain.null_treatment.take();
+    if let ast::FunctionArguments::List(list) = &mut plain.args
+        && let [ast::FunctionArgumentClause::IgnoreOrRespectNulls(inner)] = list.clauses[..]
+    {
+        (treatment, list.clauses) = (Some(inner), Vec::new());
+    }
+    (plain, treatment == Some(ast::NullTreatment::IgnoreNulls))
+}
