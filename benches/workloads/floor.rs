@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use crate::workload::{Checksum, Query, Row, SLIDE, TOP, UNMATCHED, WINDOW, Workload};
+use crate::workload::{Checksum, GAP, Query, Row, SLIDE, TOP, UNMATCHED, WINDOW, Workload, is_too_fast};
 
 pub fn run(workload: Workload, rows: &[Row]) -> Checksum {
     match workload.query {
@@ -15,7 +15,33 @@ pub fn run(workload: Workload, rows: &[Row]) -> Checksum {
         Query::Hop => hop(rows, (workload.lifetime / SLIDE) as usize),
         Query::LeftJoin => join::<true>(rows, workload.lifetime),
         Query::Top => top(rows, workload.lifetime),
+        Query::Sessions => sessions(rows),
+        Query::Fraud => fraud(rows, workload.lifetime),
     }
+}
+
+fn sessions(rows: &[Row]) -> Checksum {
+    let (mut checksum, mut open) = (Checksum::default(), HashMap::<u32, (i64, i64, i64)>::default());
+    for row in rows {
+        let (end, count, sum) = open.entry(row.key).or_insert((row.time, 0, 0));
+        if *end < row.time {
+            checksum.add((row.key, std::mem::take(count), std::mem::take(sum)), *end, 1);
+        }
+        (*end, *count, *sum) = (row.time + GAP, *count + 1, *sum + i64::from(row.value));
+    }
+    open.into_iter().for_each(|(key, (end, count, sum))| checksum.add((key, count, sum), end, 1));
+    checksum
+}
+
+fn fraud(rows: &[Row], lifetime: i64) -> Checksum {
+    let (mut checksum, mut latest) = (Checksum::default(), HashMap::<u32, (i64, u32)>::default());
+    for row in rows {
+        let last = latest.insert(row.key, (row.time, row.value)).filter(|last| row.time - last.0 < lifetime);
+        if let Some((_, from)) = last.filter(|&last| is_too_fast(last, (row.time, row.value))) {
+            checksum.add((row.key, from.into(), row.value.into()), row.time, 1);
+        }
+    }
+    checksum
 }
 
 fn tumbling(rows: &[Row]) -> Checksum {

@@ -1,4 +1,4 @@
-//! Seven workloads beside the floor and differential dataflow, and how their cost scales.
+//! Nine workloads beside the floor and differential dataflow, and how their cost scales.
 //! `docs/performance.md` defines them. Every timed run's checksum must equal the floor's.
 
 mod differential;
@@ -15,8 +15,17 @@ use recant::{Level, Metrics};
 use workload::{Checksum, Query, Row, Workload};
 
 const EVENTS: u64 = 1_000_000;
-const QUERIES: [Query; 7] =
-    [Query::Tumbling, Query::MovingSum, Query::Join, Query::MovingMax, Query::Hop, Query::LeftJoin, Query::Top];
+const QUERIES: [Query; 9] = [
+    Query::Tumbling,
+    Query::MovingSum,
+    Query::Join,
+    Query::MovingMax,
+    Query::Hop,
+    Query::LeftJoin,
+    Query::Top,
+    Query::Sessions,
+    Query::Fraud,
+];
 const LEVELS: [(&str, Level); 2] = [("strong", Level::STRONG), ("middle", Level::MIDDLE)];
 
 /// One contender's result on one input.
@@ -86,7 +95,10 @@ fn against_peers(criterion: &mut Criterion, query: Query, disordered: bool) -> O
     let input = if disordered { "disordered" } else { "ordered" };
     let contenders =
         [Contender::Floor, Contender::Differential, Contender::Ours(Level::STRONG), Contender::Ours(Level::MIDDLE)];
-    let entries = contenders.map(|contender| (contender, Workload::standard(query, EVENTS)));
+    // Differential has no operator for these that costs less than a key's history, so its W2 is the yardstick.
+    let yardstick = if matches!(query, Query::Sessions | Query::Fraud) { Query::MovingSum } else { query };
+    let query_of = |contender| if let Contender::Differential = contender { yardstick } else { query };
+    let entries = contenders.map(|contender| (contender, Workload::standard(query_of(contender), EVENTS)));
     let results: [Measured; 4] = race(criterion, &format!("peers, {input}"), disordered, &entries).try_into().ok()?;
     let [floor, peer, strong, middle] = results.map(|result| 1e-6 / result.seconds_per_event);
     let ratios = format!("{:.2} / {:.2} | {:.1} / {:.1}", strong / peer, middle / peer, floor / strong, floor / middle);
@@ -97,7 +109,7 @@ fn scaling(criterion: &mut Criterion, query: Query, (level_name, level): (&str, 
     let standard =
         Workload::standard(query, EVENTS / if matches!(query, Query::LeftJoin | Query::Top) { 20 } else { 4 });
     let mut workloads = vec![standard, Workload { events: 10 * standard.events, ..standard }];
-    if matches!(query, Query::MovingSum | Query::MovingMax | Query::Hop) {
+    if matches!(query, Query::MovingSum | Query::MovingMax | Query::Hop | Query::Fraud) {
         // Twice the lifetime in events, so that the state is at its full size for half of the run.
         workloads.push(Workload { events: 2 * EVENTS, lifetime: 100 * standard.lifetime, ..standard });
         workloads.push(Workload { events: EVENTS / 20, keys: 1, ..standard });

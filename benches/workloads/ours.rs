@@ -3,7 +3,7 @@
 use recant::aggregate::{Count, Max, Sum};
 use recant::{Data, Error, Event, Input, Level, Metrics, Output, Run, Stream};
 
-use crate::workload::{Checksum, LAG, Query, Row, SLIDE, TOP, UNMATCHED, WINDOW, Workload};
+use crate::workload::{Checksum, GAP, LAG, Query, Row, SLIDE, TOP, UNMATCHED, WINDOW, Workload, is_too_fast};
 
 pub fn run(workload: Workload, rows: &[Row], level: Level) -> Result<(Checksum, Metrics), Error> {
     let inputs = ["left", "right"].map(|name| Input::<(u32, u32)>::log(name).watermark(LAG));
@@ -24,6 +24,17 @@ pub fn run(workload: Workload, rows: &[Row], level: Level) -> Result<(Checksum, 
         Query::LeftJoin => drive(&left.left_join(&right), level, both, rows, |(key, (l, r))| {
             (key, l.into(), r.map_or(UNMATCHED, i64::from))
         }),
+        Query::Sessions => {
+            let query = inputs[0].stream().sessions(GAP).reduce((Count, Sum));
+            drive(&query, level, one, rows, |((key, _), (count, sum))| (key, count.cast_signed(), sum as i64))
+        }
+        Query::Fraud => {
+            let query = inputs[0].stream().scan_expiring(workload.lifetime, |last, &place, time| {
+                let swipe = (time.ticks()?, place);
+                last.replace(swipe).filter(|&last| is_too_fast(last, swipe)).map(|(_, from)| (from, place))
+            });
+            drive(&query, level, one, rows, |(key, (from, to))| (key, from.into(), to.into()))
+        }
         Query::Top => {
             let query = left.top(TOP as u64, |&value| value);
             drive(&query, level, one, rows, |(key, (rank, value))| (key, rank.cast_signed(), value.into()))

@@ -7,6 +7,7 @@ pub const LAG: i64 = 1_000;
 pub const WINDOW: i64 = 100_000;
 /// A hop's size is its workload's lifetime.
 pub const SLIDE: i64 = 1_000;
+pub const GAP: i64 = 2_000;
 pub const TOP: usize = 3;
 /// Stands for the NULL of a row with no partner.
 pub const UNMATCHED: i64 = -1;
@@ -20,6 +21,8 @@ pub enum Query {
     Hop,
     LeftJoin,
     Top,
+    Sessions,
+    Fraud,
 }
 
 impl fmt::Display for Query {
@@ -32,6 +35,8 @@ impl fmt::Display for Query {
             Query::Hop => "W5 hop",
             Query::LeftJoin => "W6 left join",
             Query::Top => "W7 top three",
+            Query::Sessions => "W8 sessions",
+            Query::Fraud => "W9 card fraud",
         })
     }
 }
@@ -97,4 +102,9 @@ impl Checksum {
         let mixed = (row ^ time).wrapping_mul(0x5851_f42d_4c95_7f2d);
         self.0 = self.0.wrapping_add_signed((mixed ^ mixed >> 29).wrapping_mul(copies));
     }
+}
+
+/// Values are places on a line, along which a card can move one a tick.
+pub fn is_too_fast((from_time, from): (i64, u32), (time, to): (i64, u32)) -> bool {
+    i64::from(from.abs_diff(to)) > time - from_time
 }

@@ -4,7 +4,7 @@ use super::Stream;
 use super::facts::Ends;
 use super::node::Holds;
 use crate::aggregate::{Aggregate, Max, Min};
-use crate::model::{Data, Span};
+use crate::model::{Data, Span, Time};
 use crate::scan::frames::{Frame, Frames};
 
 impl<K: Data, V: Data> Stream<(K, V)> {
@@ -39,12 +39,19 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// Each value, with the first of its frame.
     pub fn first_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
-        self.with_starts().over(frame, Min).map_values(|((_, value), first)| (value, first.map(|(_, first)| first)))
+        self.edge(frame, Min)
     }
 
     /// Each value, with the last of its frame.
     pub fn last_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
-        self.with_starts().over(frame, Max).map_values(|((_, value), last)| (value, last.map(|(_, last)| last)))
+        self.edge(frame, Max)
+    }
+
+    fn edge(&self, frame: Frame, pick: impl Aggregate<(Time, V), Output = (Time, V)>) -> Stream<(K, (V, Option<V>))> {
+        let finish = |(_, value): &(Time, V), mut picked: Vec<Option<(Time, V)>>| {
+            (value.clone(), picked.pop().flatten().map(|(_, picked)| picked))
+        };
+        self.with_starts().framed(Frames { lanes: vec![(frame, pick)], are_peers: |_, _| true, finish })
     }
 
     pub(crate) fn framed<A: Aggregate<V>, O: Data, F>(&self, frames: Frames<V, A, F>) -> Stream<(K, O)>

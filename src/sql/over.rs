@@ -41,7 +41,10 @@ fn frame_of(window: &ast::WindowSpec, order: &[Type], span: Span) -> Result<Fram
             [key] if key.is_integer() => false,
             [key] if key.is_instant() || *key == Type::Interval => true,
             _ => {
-                return Err(wrong("a RANGE with a distance needs one integer or time in ORDER BY", "use ROWS, or CAST"));
+                return Err(wrong(
+                    "a RANGE with a distance needs one integer or time in ORDER BY",
+                    "use ROWS, or CAST",
+                ));
             }
         };
         let help = if has_unit { "give an INTERVAL, from seconds to days" } else { "give an integer" };

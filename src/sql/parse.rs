@@ -164,11 +164,18 @@ impl Script {
 
     fn statement(&mut self, reader: &mut Reader) -> Result<()> {
         let first = reader.parser.peek_token();
-        if self.statements.last().is_some_and(|statement| statement.target.is_none()) {
-            let help =
-                "a script has one query without INSERT INTO, at its end; make the others views, or give them sinks";
+        let (earlier, follows_query) = (self.statements.len(), self.statements.iter().any(|own| own.target.is_none()));
+        self.any_statement(reader, &first)?;
+        // The query is a standing one, so an input may be filled after it as well as before.
+        if follows_query && (self.statements.len() > earlier || keyword_of(&first) == Keyword::CREATE) {
+            let help = "a script has one query without INSERT INTO, and only VALUES may be inserted after it; make the \
+                        others views, or give them sinks";
             return Err(SqlError::new(first.span, "this statement comes after the query").help(help));
         }
+        Ok(())
+    }
+
+    fn any_statement(&mut self, reader: &mut Reader, first: &TokenWithSpan) -> Result<()> {
         if reader.words(&["CREATE"]) {
             return self.create(reader);
         }

@@ -81,10 +81,58 @@ fn each_fault_is_underlined() {
 }
 
 #[test]
+fn each_fault_about_order_is_underlined() {
+    let matching =
+        |clauses: &str| format!("SELECT * FROM calls MATCH_RECOGNIZE (ORDER BY began MEASURES 1 AS one {clauses})");
+    let over = |window: &str| format!("SELECT COUNT(*) OVER {window} FROM calls WINDOW w AS (ORDER BY began)");
+    let cases = [
+        (over("v"), "v", "choose from `w`"),
+        (over("(w ORDER BY agent)"), "w", "overrides"),
+        (over("(w ROWS BETWEEN CURRENT ROW AND 1 PRECEDING)"), "COUNT", "ends before it begins"),
+        (over("(w ROWS began PRECEDING)"), "began", "constant number of rows"),
+        (over("(w RANGE 1.5 PRECEDING)"), "1.5", "give an integer"),
+        (over("(ORDER BY agent RANGE 1 PRECEDING)"), "1", "one integer or time"),
+        ("SELECT LAG(agent) FROM calls".into(), "LAG", "needs OVER"),
+        ("SELECT LEAD(agent) OVER () FROM calls".into(), "LEAD", "no order"),
+        ("SELECT 1 FROM calls WHERE SUM(began) OVER () > 1".into(), "SUM", "QUALIFY"),
+        ("SELECT SUM(began) OVER () FROM calls GROUP BY agent".into(), "SUM", "neither grouped"),
+        (
+            "SELECT * FROM TUMBLE(TABLE calls PARTITION BY agent, DESCRIPTOR(began), 1)".into(),
+            "TUMBLE",
+            "wrong arguments",
+        ),
+        ("SELECT * FROM SESSION(TABLE calls PARTITION BY agnet, DESCRIPTOR(began), 1)".into(), "agnet", "`agent`"),
+        ("SELECT * FROM COUNT_WINDOW(TABLE calls, DESCRIPTOR(began), 0)".into(), "0", "at least one row"),
+        ("SELECT * FROM calls FOR SYSTEM_TIME AS OF 5".into(), "calls", "on the right of a JOIN"),
+        ("CREATE TABLE t (a INT, PRIMARY KEY (b)); SELECT 1".into(), "b", "unknown column"),
+        ("CREATE TABLE t (a INT PRIMARY KEY, b INT PRIMARY KEY); SELECT 1".into(), "PRIMARY", "one PRIMARY KEY"),
+        ("CREATE TABLE t (a BOOLEAN) WITH ('tombstone' = 'a'); SELECT 1".into(), "'a'", "with a PRIMARY KEY"),
+        ("CREATE TABLE t (a INT PRIMARY KEY); INSERT INTO t SELECT 1".into(), "PRIMARY", "a sink cannot"),
+        (matching("PATTERN (A*) DEFINE A AS TRUE"), "A", "matches no rows"),
+        (matching("PATTERN (A{5000}) DEFINE A AS TRUE"), "A", "more than 2000"),
+        (matching("PATTERN (A{3,2}) DEFINE A AS TRUE"), "A", "allows no repeat"),
+        (matching("PATTERN (A) DEFINE B AS TRUE"), "B", "unknown pattern variable"),
+        (matching("PATTERN (A) WITHIN 0 DEFINE A AS TRUE"), "0", "must be positive"),
+        (matching("PATTERN (A B) DEFINE B AS SUM(A.began + B.began) > 0"), "SUM", "one variable's rows"),
+        (matching(&format!("PATTERN (A{}) DEFINE A AS TRUE", "|A".repeat(5_000))), "PATTERN", "more than 500 tokens"),
+    ];
+    for (query, place, complaint) in cases {
+        let outcome = running(&query);
+        outcome.says(2, &[complaint]);
+        assert_eq!(underlined(&outcome), place, "{}", outcome.stderr);
+    }
+}
+
+#[test]
 fn what_is_not_built_is_refused_by_name() {
     let cases = [
         ("SELECT DISTINCT ON (agent) began FROM calls", "DISTINCT ON"),
-        ("SELECT COUNT(*) OVER () FROM calls", "COUNT with OVER"),
+        ("SELECT NTILE(2) OVER () FROM calls", "NTILE with OVER"),
+        ("SELECT COUNT(*) OVER (ORDER BY began GROUPS 1 PRECEDING) FROM calls", "a frame of GROUPS"),
+        (
+            "SELECT LAG(agent, 2) IGNORE NULLS OVER (ORDER BY began) FROM calls",
+            "IGNORE NULLS with an offset other than 1",
+        ),
         ("SELECT agent FROM calls GROUP BY ROLLUP (agent)", "`ROLLUP (agent)`"),
         ("WITH RECURSIVE x AS (SELECT 1) SELECT 1", "WITH RECURSIVE"),
         ("SELECT 1 FROM calls a JOIN calls b ON EXISTS (SELECT 1)", "a subquery in this place"),
@@ -103,8 +151,12 @@ fn what_is_not_built_is_refused_by_name() {
         ("CREATE TABLE t (a INT METADATA FROM 'offset'); SELECT 1", "a column of METADATA"),
         ("CREATE TABLE t (a INT) PARTITIONED BY (a); SELECT 1", "a table that is PARTITIONED"),
         ("CREATE TABLE t AS SELECT 1", "no columns before AS"),
-        ("SELECT * FROM SESSION(TABLE calls PARTITION BY agent, DESCRIPTOR(began), 1)", "SESSION"),
-        ("CREATE TABLE t (a INT, PRIMARY KEY (a) NOT ENFORCED); SELECT 1", "PRIMARY KEY"),
+        ("SELECT * FROM calls MATCH_RECOGNIZE (ALL ROWS PER MATCH PATTERN (A) DEFINE A AS TRUE)", "ALL ROWS PER MATCH"),
+        (
+            "SELECT * FROM calls MATCH_RECOGNIZE (PATTERN (A PERMUTE(B, C)) DEFINE A AS TRUE)",
+            "`PERMUTE(B, C)` in a pattern",
+        ),
+        ("SELECT * FROM calls MATCH_RECOGNIZE (ORDER BY began PATTERN (A) DEFINE A AS NEXT(began) > 0)", "NEXT"),
         ("INSERT OVERWRITE calls SELECT 'a', 1", "INSERT OVERWRITE"),
     ];
     cases.iter().for_each(|(query, name)| running(query).says(2, &[&format!("{name} is not supported")]));

@@ -1,5 +1,7 @@
 //! Kinds of fault that users have reported against other engines. Rows arrive in the order given.
 
+use itertools::Itertools;
+
 use crate::{Case, changes};
 
 /// A table `t` of these starts, with `W n` for a sync.
@@ -139,5 +141,65 @@ fn a_total_is_never_impossible() {
     for level in ["strong", "middle", "weak"] {
         let updates = updates(&case, &format!("--consistency {level}"));
         assert!(updates.len() == 1 && updates[0].ends_with("add,0"), "{updates:?}");
+    }
+}
+
+/// Tables `prices` and `orders` of `(ts, k, v)`, whose rows arrive in the order given.
+fn versioned(query: &str, prices: &[&str], orders: &str) -> Case {
+    let sql = format!(
+        "CREATE TABLE prices (ts INT, k INT, v STRING, gone AS v IS NULL, PRIMARY KEY (k) NOT ENFORCED)
+           WITH ('path' = 'prices.csv', 'valid.start' = 'ts', 'tombstone' = 'gone');
+         CREATE TABLE orders (ts INT, k INT) WITH ('path' = 'orders.csv', 'valid.start' = 'ts'); {query}"
+    );
+    Case::new(&sql)
+        .with("prices.csv", format!("ts,k,v\n{}\n", prices.join("\n")))
+        .with("orders.csv", format!("ts,k\n{orders}"))
+}
+
+#[test]
+fn the_latest_version_follows_valid_time() {
+    assert_eq!(versioned("SELECT v FROM prices", &["9,0,x", "4,0,y"], "").rows("snapshot"), ["x"]);
+}
+
+#[test]
+fn two_versions_at_one_instant_join_once() {
+    let query = "SELECT o.ts, v FROM orders o JOIN prices FOR SYSTEM_TIME AS OF o.ts AS p ON o.k = p.k";
+    for prices in ["5,0,10", "5,0,11", "8,0,12"].into_iter().permutations(3) {
+        assert_eq!(versioned(query, &prices, "6,0").rows("history"), ["6,,6,11"]);
+    }
+}
+
+#[test]
+fn an_old_update_does_not_revive_a_deleted_key() {
+    assert_eq!(versioned("SELECT v FROM prices", &["1,0,a", "8,0,", "5,0,b"], "").rows("history"), ["1,5,a", "5,8,b"]);
+}
+
+const SESSIONS: &str = "SELECT window_start, window_end, COUNT(*)
+    FROM SESSION(TABLE t PARTITION BY v, DESCRIPTOR(valid_start), 5) GROUP BY v, window_start, window_end";
+
+#[test]
+fn a_session_does_not_close_too_early() {
+    let case = starts(SESSIONS, "10, W 14, 14, W 19");
+    assert_eq!(case.rows("history"), ["19,,10,19,2"]);
+    assert_eq!(updates(&case, "--consistency strong"), ["4,add,10,19,2"]);
+}
+
+#[test]
+fn regrouping_keeps_the_keys_sessions_apart() {
+    let query = SESSIONS.replace("GROUP BY v,", "GROUP BY");
+    assert_eq!(of_changes(&query, r#"+ 1 1 null {"v":1}; + 2 3 null {"v":2}"#).rows("snapshot"), ["1,6,1", "3,8,1"]);
+}
+
+#[test]
+fn the_last_session_comes() {
+    assert_eq!(updates(&starts(SESSIONS, "4, W 9, W 10, W 11"), "--consistency strong"), ["2,add,4,9,1"]);
+    assert_eq!(updates(&starts(SESSIONS, "4"), "--consistency strong"), ["1,add,4,9,1"]);
+}
+
+#[test]
+fn a_backlog_gives_the_sessions_of_a_live_run() {
+    for flags in ["", "--tick 100", "--clock arrival", "--batch-size 1"] {
+        let snapshot = starts(SESSIONS, "1, 3, 40").run(&format!("--emit snapshot --format csv {flags}")).ok();
+        assert_eq!(snapshot.lines().skip(1).collect_vec(), ["1,8,2", "40,45,1"]);
     }
 }

@@ -10,7 +10,10 @@ mod kit;
 mod long_runs;
 mod model;
 mod operators;
+mod ordered;
+mod patterns;
 mod plans;
+mod scan;
 mod state;
 mod theory;
 

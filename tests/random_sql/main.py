@@ -3,7 +3,8 @@
     python3 tests/random_sql/main.py BINARY [ROUNDS [FIRST_SEED]]
 
 At a random level, the three engines must give the same bytes. They share one planner, so the lossless
-result is also held to SQLite's answer at every instant. A failing round's folder is kept, and named.
+result is also held to SQLite's answer at every instant, or for a pattern to a backtracking search's.
+A failing round's folder is kept, and named.
 """
 
 import json
@@ -20,6 +21,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from patterns import Recognition
 from queries import TABLES, Maker, Query
 
 LEVELS = ["--consistency strong", "--consistency middle", "--consistency weak", "--block 3", "--block=-inf"]
@@ -38,13 +40,13 @@ class Event(NamedTuple):
     end: int
 
 
-def make_input(rng: Random, table: str, folder: Path) -> list[Event]:
+def make_input(rng: Random, table: str, folder: Path, most: int) -> list[Event]:
     """Writes the table's file, and gives the events that it comes to."""
     events, lines = [], []
-    for number in range(rng.randint(3, 9)):
+    for number in range(rng.randint(most // 3, most)):
         start = rng.randrange(16)
         k, v, seen = rng.choice([0, 1, 1, 2, 2, None]), rng.choice([0, 1, 2, 3, None]), start + rng.choice([0, 0, 2, 6])
-        end = NEVER if table in ("log", "fixed") or rng.random() < 0.4 else start + rng.randint(1, 9)
+        end = NEVER if table in ("log", "fixed", "keyed") or rng.random() < 0.4 else start + rng.randint(1, 9)
         if table == "revised":
             insert = {"op": "insert", "id": number, "start": start, "end": None if end == NEVER else end}
             lines.append((seen, json.dumps(insert | {"arrival": seen, "row": {"k": k, "v": v}})))
@@ -59,7 +61,17 @@ def make_input(rng: Random, table: str, folder: Path) -> list[Event]:
         events.append(Event(k, v, start, -NEVER if table == "fixed" else start, end))
     header, extension = ("", "changes") if table == "revised" else ("k,v,t,ended,seen\n", "csv")
     (folder / f"{table}.{extension}").write_text(header + "".join(f"{line}\n" for _, line in sorted(lines)))
-    return [event for event in events if event.start < event.end]
+    return versions(events) if table == "keyed" else [event for event in events if event.start < event.end]
+
+
+def versions(rows: list[Event]) -> list[Event]:
+    """Each row until its key's next. Of those with one start the greatest wins, and the value 3 is a tombstone."""
+    winners = {(row.k, row.start): row for row in sorted(rows, key=lambda row: -1 if row.v is None else row.v)}
+    return [
+        row._replace(end=min([NEVER] + [start for key, start in winners if key == row.k and start > row.start]))
+        for row in winners.values()
+        if row.v != 3
+    ]
 
 
 def run(binary: str, folder: Path, flags: str) -> str:
@@ -92,14 +104,18 @@ def compare_with_sqlite(query: Query, tables: dict[str, list[Event]], history: s
 
 def fault(binary: str, seed: int) -> str | None:
     rng, folder = Random(seed), Path(tempfile.mkdtemp(prefix=f"random-sql-{seed}-"))
-    query = Maker(rng).query(rng.choice([1, 2, 2, 3]))
+    query = Recognition.random(rng) if seed % 5 == 0 else Maker(rng).query(rng.choice([1, 2, 2, 3]))
     (folder / "q.sql").write_text(f"{TABLES}{query.ours};\n")
-    tables = {name: make_input(rng, name, folder) for name in ("revised", "log", "calls", "fixed")}
+    tables = {name: make_input(rng, name, folder, 9 if isinstance(query, Query) else 30) for name in ("revised", "log", "calls", "fixed", "keyed")}
     try:
         level = rng.choice(LEVELS)
         if len({run(binary, folder, f"{level} {engine}") for engine in ENGINES}) > 1:
             raise AssertionError(f"the engines differ at {level}")
-        compare_with_sqlite(query, tables, run(binary, folder, f"--emit history {rng.choice(LEVELS[:2])}"))
+        history = run(binary, folder, f"--emit history {rng.choice(LEVELS[:2])}")
+        if isinstance(query, Recognition):
+            query.compare([(event.k, event.v, event.t) for event in tables[query.table]], history)
+        else:
+            compare_with_sqlite(query, tables, history)
     except AssertionError as error:
         return f"seed {seed}, in {folder}: {error}"
     shutil.rmtree(folder)
@@ -112,7 +128,7 @@ def main(binary: str, rounds: str = "200", first_seed: str = "0") -> int:
         for text in filter(None, pool.map(partial(fault, binary), seeds)):
             failed += 1
             print(text, flush=True)
-    print(f"{len(seeds) - failed} of {len(seeds)} random queries agree on three engines, and with SQLite")
+    print(f"{len(seeds) - failed} of {len(seeds)} random queries agree on three engines, and with the oracle")
     return 1 if failed or not seeds else 0
 
 

@@ -11,6 +11,8 @@ CREATE TABLE log (k INT, v INT, t BIGINT, seen BIGINT, WATERMARK FOR t AS t - 6)
   WITH ('path' = 'log.csv', 'arrival' = 'seen');
 CREATE TABLE calls (k INT, v INT, t BIGINT, ended BIGINT, seen BIGINT, WATERMARK FOR t AS t - 6)
   WITH ('path' = 'calls.csv', 'valid.end' = 'ended', 'arrival' = 'seen');
+CREATE TABLE keyed (k INT, v INT, t BIGINT, seen BIGINT, gone AS v = 3, PRIMARY KEY (k), WATERMARK FOR t AS t - 6)
+  WITH ('path' = 'keyed.csv', 'arrival' = 'seen', 'tombstone' = 'gone');
 CREATE TABLE fixed (k INT, v INT, t BIGINT) WITH ('path' = 'fixed.csv');
 """
 
@@ -45,13 +47,14 @@ class Maker:
     def query(self, depth: int) -> Query:
         makers: list[Callable[[int], Query]] = [self.filtered, self.grouped, self.joined, self.joined, self.combined]
         makers += [self.windowed, self.windowed, self.ranked, self.limited, self.asking, self.asking, self.interval]
+        makers += [self.framed, self.framed, self.key_windowed, self.key_windowed, self.as_of]
         return self.rng.choice(makers)(depth - 1) if depth > 0 else self.table()
 
     def part(self, depth: int) -> Query:
         return self.query(self.rng.randint(0, depth))
 
     def table(self, may_be_fixed: bool = True) -> Query:
-        name = self.pick("revised", "log", "log", "calls", "fixed" if may_be_fixed else "log")
+        name = self.pick("revised", "log", "log", "calls", "keyed", "fixed" if may_be_fixed else "log")
         columns = "k, v, valid_start AS t" if name == "revised" else "k, v, t"
         inserts = f"SELECT k, v, t FROM {name} WHERE start <= :now"
         if name != "fixed" and may_be_fixed and self.rng.random() < 0.15:
@@ -155,6 +158,72 @@ class Maker:
         ranks = f"SELECT *, {function}() OVER ({partition} ORDER BY {order}) AS n FROM ({{}}) r"
         limit = self.pick("n = 1", "n <= 2", "3 > n AND k > 0", "n BETWEEN 2 AND 3", "n <> 2")
         return both(f"SELECT k, {self.pick('v', 'n')} AS v, t FROM ({ranks}) r WHERE {limit}", rows)
+
+    def frame(self, has_one_key: bool) -> str:
+        unit = self.pick("ROWS", "RANGE")
+        bounds = ["UNBOUNDED PRECEDING", "4 PRECEDING", "1 PRECEDING", "CURRENT ROW", "2 FOLLOWING", "UNBOUNDED FOLLOWING"]
+        bounds = [bound for bound in bounds if unit == "ROWS" or has_one_key or not bound[0].isdigit()]
+        first = self.rng.randrange(len(bounds) - 1)
+        return self.pick("", *[f"{unit} BETWEEN {bounds[first]} AND {self.pick(*bounds[max(first, 1) :])}"] * 4)
+
+    def over(self, window: str) -> tuple[str, str]:
+        """A call in our spelling, which leaves ties to the row, and in SQLite's."""
+        frame = self.frame(window.split("ORDER BY")[1].count(",") == 0)
+        totals = ["COUNT(*)", "SUM(v)", "MIN(v)", "MAX(v)", "COUNT(v) FILTER (WHERE k > 0)"]
+        by_row = ["LAG(v)", "LAG(v, 2, k)", "LEAD(v)", "LEAD(k, 2, -1)", "FIRST_VALUE(v)", "LAST_VALUE(v)"]
+        call = self.pick(*totals, *([] if frame.startswith("RANGE") else by_row))
+        frame = frame or ("ROWS 1 PRECEDING" if call in by_row else "")
+        ties = ", k, v, t" if frame.startswith("ROWS") else ""
+        return f"{call} OVER ({window} {frame})", f"{call} OVER ({window}{ties} {frame})"
+
+    def framed(self, depth: int) -> Query:
+        rows, first = self.part(depth), self.pick("t", "t", "t", "t, v DESC", "t DESC", "v", "v DESC NULLS FIRST")
+        window = f"{self.pick('PARTITION BY k', 'PARTITION BY k', '')} ORDER BY {first}"
+        if rows.inserts and rows.is_timed and first in ("t", "t, v DESC"):
+            rows = replace(rows, sqlite=rows.inserts)
+        calls = [("k", "k") if self.rng.random() < 0.5 else self.over(window), self.over(window)]
+        ours, sqlite = (f"SELECT {k} AS k, {v} AS v, t FROM ({{}}) r" for k, v in zip(*calls, strict=True))
+        return Query(ours.format(rows.ours), sqlite.format(rows.sqlite), waits=rows.waits)
+
+    def key_windowed(self, depth: int) -> Query:
+        rows, size, slide = self.part(depth), self.rng.randint(1, 4), self.rng.randint(1, 3)
+        function, partition = self.pick("SESSION", "SESSION", "COUNT_WINDOW"), self.pick("PARTITION BY k", "")
+        ours = f"{function}(TABLE (SELECT * FROM ({rows.ours}) r WHERE t IS NOT NULL) {partition}, DESCRIPTOR(t), {size}"
+        numbered = (
+            f"SELECT *, ROW_NUMBER() OVER w - 1 AS n, COALESCE(t - LAG(t) OVER w > {size}, 0) AS is_first"
+            f" FROM ({rows.inserts or rows.sqlite}) WHERE t IS NOT NULL WINDOW w AS ({partition} ORDER BY t, k, v)"
+        )
+        if function == "SESSION":
+            ours, end, decided = f"{ours})", size, "window_end <= :now"
+            grouped = f"SELECT *, SUM(is_first) OVER ({partition} ORDER BY n) AS own FROM ({numbered})"
+        else:
+            ours, end, decided = f"{ours}, {slide})", 1, f"window_end - 1 <= :now AND size = {size}"
+            grouped = (
+                f"SELECT r.*, numbers.n AS own FROM ({numbered}) r, numbers"
+                f" WHERE own >= 0 AND own % {slide} = 0 AND r.n - own BETWEEN 0 AND {size - 1}"
+            )
+        sqlite = (
+            f"(SELECT * FROM (SELECT *, MIN(t) OVER w AS window_start, MAX(t) OVER w + {end} AS window_end,"
+            f" COUNT(*) OVER w AS size, own AS window_tie FROM ({grouped})"
+            f" WINDOW w AS (PARTITION BY own{', k' if partition else ''})) WHERE {decided})"
+        )
+        time, tie = self.pick("window_start", "window_end"), "" if function == "SESSION" else self.pick("", ", window_tie")
+        key = "k" if partition else self.pick("k", "0 + 0")
+        by = f"{'k, ' if key == 'k' else ''}window_start, window_end{tie}"
+        text = self.pick(
+            f"SELECT k, v, {time} AS t FROM {{}} w",
+            f"SELECT {key} AS k, {self.aggregate('w')} AS v, {time} AS t FROM {{}} w GROUP BY {by}",
+            f"SELECT {key} AS k, {self.aggregate('w')} AS v, {time} AS t FROM {{}} w GROUP BY {by}",
+        )
+        return both(text, Query(ours, sqlite, waits=rows.waits))
+
+    def as_of(self, depth: int) -> Query:
+        versions, time = self.pick("keyed", "keyed", "calls", "revised", "fixed"), self.pick("l.t", "l.t", "l.t - 2", "l.t + 1")
+        join = f"SELECT l.k AS k, r.v AS v, l.t AS t FROM ({{}}) l {self.pick('', 'LEFT')} JOIN {versions}"
+        on = f"r ON l.k = r.k AND {self.pick('1 = 1', 'l.v <= r.v', self.condition('l'), 'r.v > 0')}"
+        rows = self.part(depth)
+        ours = f"{join} FOR SYSTEM_TIME AS OF {time} AS {on}".format(rows.ours)
+        return Query(ours, f"{join} {on} AND r.start <= {time} AND {time} < r.end".format(rows.sqlite), waits=rows.waits)
 
     def limited(self, depth: int) -> Query:
         order, limit = self.pick("v DESC, k, r.t", "r.t, 2, 1"), self.pick("1", "3", "2 OFFSET 1")

@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::navigation::{Keeps, Register};
+use super::navigation::{Keeps, Lag, Register};
 use super::program::Program;
 use crate::aggregate::Aggregate;
 use crate::model::{Span, Time};
@@ -30,7 +30,9 @@ pub(super) struct Recognizer {
     pub registers: Vec<Register>,
     /// How many of the registers, from the first, the conditions read.
     pub defining: usize,
-    pub lags: Vec<(usize, Expr)>,
+    pub lags: Vec<Lag>,
+    /// Whether PREV can read a row from before its match.
+    pub reads_outside: bool,
     pub skip: Skip,
     pub within: Span,
     /// The last instant of time, which decides a match that no row has.
@@ -211,11 +213,12 @@ impl Recognizer {
 
     fn advance(&self, state: &mut Recognizing, row: &Row, now: Time) -> Result<(), String> {
         let mut values = row.clone();
-        for (back, expr) in &self.lags {
-            let earlier = state.recent.get(back - 1).map(|row| expr.evaluate(row, Time::NEG_INFINITY)).transpose()?;
+        for Lag { rows, argument, .. } in &self.lags {
+            let earlier =
+                state.recent.get(rows - 1).map(|row| argument.evaluate(row, Time::NEG_INFINITY)).transpose()?;
             values.push(earlier.unwrap_or_default().into_owned());
         }
-        if let Some(reach) = self.lags.iter().map(|(back, _)| *back).max() {
+        if let Some(reach) = self.lags.iter().map(|lag| lag.rows).max() {
             state.recent.truncate(reach - 1);
             state.recent.push_front(values.clone());
         }
@@ -267,6 +270,9 @@ impl Recognizer {
                 }
                 (None, _) => {}
             }
+        }
+        if state.attempts.is_empty() && !self.reads_outside {
+            state.recent.clear();
         }
         let awaits_the_end = state.attempts.iter().any(|attempt| attempt.found.is_some());
         let timeout = state.attempts.front().map(|attempt| attempt.last_instant).filter(|instant| instant.is_finite());

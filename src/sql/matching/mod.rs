@@ -12,7 +12,7 @@ use sqlparser::ast::{self, AfterMatchSkip, TableFactor};
 
 use self::machine::{Recognizer, Skip};
 pub(super) use self::navigation::Navigation;
-use self::navigation::with_registers_at;
+use self::navigation::{Lag, with_registers_at};
 use self::program::Program;
 use super::bind::Binder;
 use super::error::{Result, SqlError};
@@ -122,13 +122,27 @@ impl Planner<'_> {
         let Navigation { registers, lags, .. } = binder.navigation.take().unwrap_or_default();
         let exprs = conditions.iter_mut().flatten().chain(&mut results);
         exprs.for_each(|expr| *expr = with_registers_at(width + lags.len(), expr));
-        let holds = match (within, lags.is_empty()) {
-            (Some(_), true) => Holds::Bounded("each partial match, until its time is up"),
+        let reads_outside = lags.iter().any(|Lag { variable, rows, argument }| {
+            let is_nested = argument.any(|part| matches!(part, Expr::Column(place) if *place >= width));
+            is_nested || variable.is_none_or(|variable| program.can_begin_with(variable, *rows))
+        });
+        let holds = match (within, reads_outside) {
+            (Some(_), false) => Holds::Bounded("each partial match, until its time is up"),
             _ => Holds::PerKey("its partial matches, and the rows that PREV reads"),
         };
         let (within, end) = (within.map_or(Span::INFINITY, Span::new), self.scale.last_instant());
-        let machine =
-            Recognizer { program, conditions, measures: results, registers, defining, lags, skip, within, end };
+        let machine = Recognizer {
+            program,
+            conditions,
+            measures: results,
+            registers,
+            defining,
+            lags,
+            reads_outside,
+            skip,
+            within,
+            end,
+        };
         let (partition, values) =
             (partition.into_iter().map(|key| key.expr).collect_vec(), as_exprs(&Vec::from_iter(0..width)));
         let action = format!("PATTERN ({})", label(pattern));

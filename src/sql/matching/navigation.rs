@@ -49,8 +49,14 @@ pub(in crate::sql) struct Navigation {
     width: usize,
     time: Option<Typed>,
     pub registers: Vec<Register>,
-    /// How many rows back, and what to read there.
-    pub lags: Vec<(usize, Expr)>,
+    pub lags: Vec<Lag>,
+}
+
+/// What PREV reads so many `rows` back, from a row of `variable` or of any.
+pub(in crate::sql) struct Lag {
+    pub variable: Option<usize>,
+    pub rows: usize,
+    pub argument: Expr,
 }
 
 impl Navigation {
@@ -117,6 +123,12 @@ impl Binder<'_, '_> {
             let Expr::Column(column) = part else { return None };
             let (variable, of_row) = navigation.of_rows.get(column)?.clone();
             let is_latest = variable.is_none() || variable == defined;
+            if let (None, Expr::Column(place)) = (variable, &of_row)
+                && let Some(lag) = place.checked_sub(navigation.width).map(|lag| &mut navigation.lags[lag])
+            {
+                // It is read only when that variable is tried.
+                lag.variable = defined;
+            }
             Some(if is_latest { of_row } else { navigation.register(variable, of_row, Keeps::Last(0)) })
         })
     }
@@ -152,7 +164,7 @@ impl Binder<'_, '_> {
             "LAST" => navigation.register(variable, argument, Keeps::Last(offset)),
             _ if offset == 0 => expr,
             _ => {
-                navigation.lags.push((offset, argument));
+                navigation.lags.push(Lag { variable, rows: offset, argument });
                 navigation.column(variable, Expr::Column(navigation.width + navigation.lags.len() - 1))
             }
         };

@@ -1,5 +1,7 @@
 //! Compiles a pattern into steps, each of which takes one row.
 
+use std::collections::BTreeSet;
+
 use sqlparser::ast::{
     Ident, MatchRecognizePattern as Pattern, MatchRecognizeSymbol, RepetitionQuantifier as Quantifier,
 };
@@ -65,6 +67,16 @@ impl Program {
         found.ok_or_else(|| {
             SqlError::unknown(name.span, "pattern variable", &name.value, self.variables.iter().map(|own| &**own))
         })
+    }
+
+    /// Whether a match can give `variable` one of its first `rows` rows.
+    pub fn can_begin_with(&self, variable: usize, rows: usize) -> bool {
+        let (mut seen, mut latest) = (BTreeSet::new(), self.first.steps.clone());
+        for _ in 0..rows {
+            latest.retain(|&step| seen.insert(step));
+            latest = latest.iter().flat_map(|&step| &self.steps[step].1.steps).copied().collect();
+        }
+        seen.iter().any(|&step| self.steps[step].0 == variable)
     }
 
     /// Whether all matches have the same steps, so that each is decided by its last row.
@@ -133,6 +145,8 @@ impl Compiler {
             Quantifier::Range(least, most) => (least, Some(most)),
         };
         if most.is_some_and(|most| most < least.max(1)) {
+            // This gives the error a place, should no variable have come yet.
+            self.emit(inner)?;
             return Err(SqlError::new(Span::empty(), format!("the quantifier {quantifier} allows no repeat"))
                 .help("its greatest count must be positive, and no less than its least"));
         }
