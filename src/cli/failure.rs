@@ -55,7 +55,7 @@ impl Failure {
 }
 
 impl From<DataError> for Failure {
-    fn from(DataError { file, line, message, help }: DataError) -> Failure {
+    fn from(DataError { file, line, message, help, .. }: DataError) -> Failure {
         let line = if line == 0 { String::new() } else { format!(", line {line}") };
         Failure::run(if file.is_empty() { message } else { format!("{file}{line}: {message}") }, help)
     }

@@ -173,9 +173,10 @@ impl ResultFlags {
             .map(|format| if format == Format::Csv { FormatName::Csv } else { FormatName::Jsonl });
         let format = match own.or(self.format).unwrap_or(by_default) {
             FormatName::Table => SheetFormat::Table,
-            FormatName::Csv => {
-                SheetFormat::Csv { exact: self.exact_csv, delimiter: sink.map_or(b',', Table::delimiter) }
-            }
+            FormatName::Csv => SheetFormat::Csv {
+                exact: self.exact_csv,
+                delimiter: sink.and_then(|sink| sink.dialect().delimiter).unwrap_or(b','),
+            },
             FormatName::Jsonl => SheetFormat::JsonLines,
         };
         Ok(Destination { emit, format, target })

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::value::RawValue;
 
-use super::bytes::Lines;
-use super::json_input::{JsonRows, Object, text_of};
+use super::formats::{JsonRows, Lines, Object, text_of};
 use super::sheet::{Cell, Scales, json_keys, write_json_object};
 use super::source::{Body, Record, RecordReader, watermark_of};
 use super::{DataError, Result, found_names, quoted};
@@ -58,7 +57,7 @@ impl ChangesInput {
     pub fn new(lines: Lines, table: &Table, is_pipe: bool) -> Self {
         ChangesInput {
             lines,
-            rows: JsonRows::new(table, Vec::new()),
+            rows: JsonRows::new(&table.layout()),
             table: table.clone(),
             scales: TimeScales { valid: table.scale(), arrival: None },
             needs_closing_message: is_pipe && !table.allow_unsealed_end,

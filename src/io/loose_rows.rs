@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde_json::value::RawValue;
 
-use super::json_input::{Object, text_of};
+use super::formats::{Object, text_of};
 use super::{DataError, Result, quoted};
 
 const MAX_DEPTH: usize = 64;

@@ -1,29 +1,26 @@
 //! Formats: files and pipes into a run, and a run's output onto them.
 
-mod bytes;
 mod changes;
-mod csv_input;
 mod current;
 mod emit;
-mod json_input;
+pub(crate) mod formats;
 mod late_output;
 mod loose_rows;
 mod recording;
 mod sheet;
 mod source;
 mod text_table;
-mod timed_file;
 
 use std::fmt::Display;
 
 pub(crate) use changes::ChangesWriter;
 pub(crate) use emit::{Emit, Emitter};
+pub(crate) use formats::{RawRow, TimedFile};
 pub(crate) use late_output::LateOutput;
 pub(crate) use loose_rows::{LooseRows, RowNumber};
 pub(crate) use recording::{Recording, Rules, Told};
 pub(crate) use sheet::{Cell, Scales, Sheet, SheetFormat, io_error, printable};
 pub(crate) use source::{Body, Record, Source};
-pub(crate) use timed_file::{RawRow, TimedFile};
 
 use crate::consistency::Error;
 use crate::sql::Scale;
@@ -36,6 +33,8 @@ pub(crate) struct DataError {
     pub line: u64,
     pub message: String,
     pub help: String,
+    /// If only one record is at fault, and its reader can go on past it: its text.
+    pub record: Option<String>,
 }
 
 type Result<T> = std::result::Result<T, DataError>;
@@ -43,7 +42,7 @@ type Result<T> = std::result::Result<T, DataError>;
 impl DataError {
     /// An error whose place is filled in by the reader that knows it.
     pub fn new(message: impl Display, help: impl Display) -> Self {
-        DataError { file: String::new(), line: 0, message: message.to_string(), help: help.to_string() }
+        DataError { file: String::new(), line: 0, message: message.to_string(), help: help.to_string(), record: None }
     }
 
     /// Whether an error is the fault of the message being given, and so has that one's place.
@@ -94,26 +93,6 @@ impl DataError {
 fn quoted(text: &str) -> String {
     let shown: String = text.chars().take(60).collect();
     format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
-}
-
-/// Reads one cell of a row. `None` is NULL.
-fn read_cell(column: &crate::sql::TableColumn, text: Option<&str>) -> Result<crate::sql::Value> {
-    let (name, of_type) = (&column.name, column.of_type);
-    match text {
-        None if column.nullable => Ok(crate::sql::Value::Null),
-        None => {
-            Err(DataError::new(format!("column `{name}` has no value"), "fill it in, or take NOT NULL off the column"))
-        }
-        Some(text) => of_type.parse(text).ok_or_else(|| {
-            let help = format!("expected {}; or declare the column STRING and use TRY_CAST", of_type.expectation());
-            DataError::new(format!("column `{name}`: cannot read {} as {of_type}", quoted(text)), help)
-        }),
-    }
-}
-
-/// Whether a name in a file is a column's, but for case and surrounding spaces.
-fn loosely_equal(in_file: &str, declared: &str) -> bool {
-    in_file.trim().eq_ignore_ascii_case(declared)
 }
 
 /// The names that a file has, for one who asked for another.

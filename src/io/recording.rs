@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::value::RawValue;
 
-use super::bytes::{Bytes, Lines, file_name};
 use super::changes::{Said, TimeScales, after_stop, cut_short, read_message};
-use super::json_input::Object;
+use super::formats::Object;
+use super::formats::{Bytes, Lines, file_name};
 use super::loose_rows::{LooseRows, RowNumber};
 use super::{DataError, Result};
 use crate::consistency::{Clock, Error, Id, Ids, Inlet, Intake, LatePolicy, Level, Message, Refusal};

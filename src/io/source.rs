@@ -7,10 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Instant;
 
-use super::bytes::{Bytes, Lines, file_name};
 use super::changes::{ChangesInput, after_stop};
-use super::csv_input::CsvInput;
-use super::json_input::JsonInput;
+use super::formats::{Bytes, Lines, RowReader, file_name, read_rows};
 use super::{DataError, Result};
 use crate::consistency::{Error, Message, next_arrival};
 use crate::dataflow::Run;
@@ -77,13 +75,6 @@ impl Record {
     }
 }
 
-pub(super) trait RowReader: Send {
-    /// The next row, with its line.
-    fn next_row(&mut self) -> Result<Option<(u64, Row)>>;
-
-    fn closing_warning(&self) -> Option<String>;
-}
-
 pub(super) trait RecordReader: Send {
     fn next_record(&mut self) -> Result<Option<Record>>;
 
@@ -118,13 +109,13 @@ pub(super) fn watermark_of(table: &Table, row: &Row) -> Result<Option<Time>> {
 }
 
 /// Gives plain rows the times that their table says they have.
-struct TimedRows<R> {
-    rows: R,
+struct TimedRows {
+    rows: Box<dyn RowReader>,
     table: Table,
     highest_start: Time,
 }
 
-impl<R> TimedRows<R> {
+impl TimedRows {
     fn time(&self, row: &Row, column: Option<usize>, if_null: Option<Time>) -> Result<Option<Time>> {
         let Some(column) = column else { return Ok(None) };
         let name = &self.table.column(column).name;
@@ -152,7 +143,7 @@ impl<R> TimedRows<R> {
     }
 }
 
-impl<R: RowReader> RecordReader for TimedRows<R> {
+impl RecordReader for TimedRows {
     fn next_record(&mut self) -> Result<Option<Record>> {
         self.rows.next_row()?.map(|(line, row)| self.record(line, row).map_err(|error| error.at(line))).transpose()
     }
@@ -235,11 +226,11 @@ impl Source {
     }
 
     fn open_as(table: &Table, path: &Path, file: &str) -> Result<Source> {
-        fn timed(rows: impl RowReader + 'static, table: &Table) -> Box<dyn RecordReader> {
+        fn timed(rows: Box<dyn RowReader>, table: &Table) -> Box<dyn RecordReader> {
             Box::new(TimedRows { rows, table: table.clone(), highest_start: Time::NEG_INFINITY })
         }
         let (length, position, reader) = if let Some(rows) = &table.rows {
-            (Some(0), Arc::default(), timed(rows.clone().into_iter(), table))
+            (Some(0), Arc::default(), timed(Box::new(rows.clone().into_iter()), table))
         } else {
             let bytes = Bytes::open(path)?;
             let length = bytes.length;
@@ -247,9 +238,8 @@ impl Source {
                 length,
                 Arc::clone(&bytes.position),
                 match table.format() {
-                    Format::Csv => timed(CsvInput::new(bytes, table.delimiter(), table.columns.clone()), table),
-                    Format::JsonLines => timed(JsonInput::new(Lines::new(bytes), table), table),
                     Format::Changes => Box::new(ChangesInput::new(Lines::new(bytes), table, length.is_none())),
+                    _ => timed(read_rows(bytes, &table.layout())?, table),
                 },
             )
         };

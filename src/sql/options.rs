@@ -8,10 +8,10 @@ use sqlparser::tokenizer::{Span, Token};
 
 use super::error::{Result, SqlError};
 use super::parse::Reader;
-use super::{Duration, Format, Table, Type};
+use super::{Dialect, Duration, Format, Table, Type};
 use crate::Level;
 
-const COMMON: [&str; 5] = ["path", "format", "delimiter", "csv.field-delimiter", "connector"];
+const COMMON: [&str; 3] = ["path", "format", "connector"];
 const OF_INPUTS: [&str; 8] =
     ["valid.start", "valid.end", "arrival", "sort", "settled", "dedupe-for", "allow-unsealed-end", "tombstone"];
 const OF_SINKS: [&str; 4] = ["consistency", "block", "remember", "emit"];
@@ -65,20 +65,9 @@ impl Table {
                 };
             }
             "format" => {
-                self.format = Some(match choice(&["csv", "jsonl", "json", "changes"])? {
-                    "csv" => Format::Csv,
-                    "changes" => Format::Changes,
-                    _ => Format::JsonLines,
-                });
+                let name = choice(&Format::NAMED.iter().map(|(name, _)| *name).collect::<Vec<_>>())?;
+                self.format = Format::NAMED.iter().find(|named| named.0 == name).map(|named| named.1);
             }
-            "delimiter" | "csv.field-delimiter" => match value.replace("\\t", "\t").as_bytes() {
-                &[byte] if !b"\"\r\n".contains(&byte) => self.delimiter = Some(byte),
-                _ => {
-                    return Err(
-                        SqlError::new(span, "a delimiter is one ASCII character").help("for instance ';' or '\\t'")
-                    );
-                }
-            },
             "valid.start" => self.start = Some(self.time_column(&value, span)?),
             "valid.end" => self.end = Some(self.time_column(&value, span)?),
             "arrival" => self.arrival = Some(self.time_column(&value, span)?),
@@ -106,12 +95,13 @@ impl Table {
             "emit" => {
                 self.sink.emit = Some(choice(&["changes", "history", "snapshot", "append", "update", "complete"])?)
             }
+            _ if self.dialect.set(&key, &value, span, &self.columns)? => {}
             _ => {
                 return Err(SqlError::unknown(
                     key_span,
                     "option",
                     &key,
-                    COMMON.into_iter().chain(OF_INPUTS).chain(OF_SINKS),
+                    [&COMMON[..], Dialect::COMMON, &OF_INPUTS, Dialect::OF_INPUTS, &OF_SINKS].concat(),
                 ));
             }
         }
@@ -142,26 +132,29 @@ impl Table {
 
     pub(super) fn check_writable(&self, name: &Ident) -> Result<()> {
         let name_of_sink = &self.name;
-        let (span, message, help) = match (self.given(&OF_INPUTS), self.given(&["path"])) {
-            (Some((key, span)), _) => {
-                (span, format!("'{key}' is for inputs, and `{name_of_sink}` is a sink"), "remove it")
-            }
-            (_, Some((_, span))) if self.connector != Connector::Files => {
-                (span, "this connector writes no file".into(), "remove one")
-            }
-            _ if self.rows.is_some() => {
-                (name.span, format!("`{name_of_sink}` is an input, filled by VALUES"), "make a view, with UNION ALL")
-            }
-            _ if let Some((_, span)) = self.key => (
-                span,
-                "a sink cannot have a PRIMARY KEY".into(),
-                "remove it; 'emit' = 'update' writes the rows that change",
-            ),
-            _ if self.has_computed_columns() => {
-                (name.span, "a sink cannot have computed columns".into(), "compute them in the query")
-            }
-            _ => return Ok(()),
-        };
+        let (span, message, help) =
+            match (self.given(&OF_INPUTS).or(self.given(Dialect::OF_INPUTS)), self.given(&["path"])) {
+                (Some((key, span)), _) => {
+                    (span, format!("'{key}' is for inputs, and `{name_of_sink}` is a sink"), "remove it")
+                }
+                (_, Some((_, span))) if self.connector != Connector::Files => {
+                    (span, "this connector writes no file".into(), "remove one")
+                }
+                _ if self.rows.is_some() => (
+                    name.span,
+                    format!("`{name_of_sink}` is an input, filled by VALUES"),
+                    "make a view, with UNION ALL",
+                ),
+                _ if let Some((_, span)) = self.key => (
+                    span,
+                    "a sink cannot have a PRIMARY KEY".into(),
+                    "remove it; 'emit' = 'update' writes the rows that change",
+                ),
+                _ if self.has_computed_columns() => {
+                    (name.span, "a sink cannot have computed columns".into(), "compute them in the query")
+                }
+                _ => return Ok(()),
+            };
         Err(SqlError::new(span, message).help(help))
     }
 }

@@ -1,6 +1,6 @@
 //! CREATE TABLE: the columns of an input or a sink, and where its times are.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sqlparser::ast::{self, Ident, Spanned};
 use sqlparser::keywords::Keyword;
@@ -14,15 +14,8 @@ use super::options::{Connector, SinkOptions};
 use super::parse::Reader;
 use super::tokens::keyword_of;
 use super::typing::{Typed, declared_type};
-use super::{Duration, Row, Scale, Type};
+use super::{Dialect, Duration, Format, Layout, Row, Scale, Type, format_of};
 use crate::model::Time;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Csv,
-    JsonLines,
-    Changes,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct TableColumn {
@@ -42,7 +35,7 @@ pub(crate) struct Table {
     /// If it is filled by VALUES: the rows, each with its line in the script.
     pub rows: Option<Vec<(u64, Row)>>,
     pub(super) format: Option<Format>,
-    pub(super) delimiter: Option<u8>,
+    pub(super) dialect: Dialect,
     pub connector: Connector,
     pub is_sink: bool,
     pub sink: SinkOptions,
@@ -69,19 +62,6 @@ struct Computed {
     expr: Expr,
     /// How many columns of either kind were declared before it.
     position: usize,
-}
-
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-pub(crate) fn format_of(path: &Path) -> Option<Format> {
-    match &*extension(path) {
-        "csv" | "tsv" => Some(Format::Csv),
-        "jsonl" | "ndjson" | "json" => Some(Format::JsonLines),
-        "changes" => Some(Format::Changes),
-        _ => None,
-    }
 }
 
 impl Table {
@@ -129,15 +109,25 @@ impl Table {
         self.format.is_some()
     }
 
-    pub fn delimiter(&self) -> u8 {
-        let is_tsv = self.path.as_ref().is_some_and(|path| extension(path) == "tsv");
-        self.delimiter.unwrap_or(if is_tsv { b'\t' } else { b',' })
+    pub fn dialect(&self) -> Dialect {
+        self.path.as_ref().map_or_else(|| self.dialect.clone(), |path| self.dialect.for_file(path))
+    }
+
+    pub fn layout(&self) -> Layout {
+        let format = self.format();
+        Layout {
+            columns: self.columns.clone(),
+            required: self.start.into_iter().chain(self.arrival).filter(|_| format != Format::Changes).collect(),
+            format,
+            names_its_format: self.names_its_format(),
+            dialect: self.dialect(),
+        }
     }
 
     /// Reads another file instead. If its name says nothing of its format, the declared one's stands.
     pub fn redirect(&mut self, path: PathBuf) {
         if format_of(&path).is_none() {
-            (self.format, self.delimiter) = (Some(self.format()), Some(self.delimiter()));
+            (self.format, self.dialect) = (Some(self.format()), self.dialect());
         }
         self.path = Some(path);
     }
@@ -159,7 +149,7 @@ impl Table {
             path: None,
             rows: None,
             format: None,
-            delimiter: None,
+            dialect: Dialect::default(),
             connector: Connector::Files,
             is_sink: false,
             sink: SinkOptions::default(),

@@ -11,7 +11,7 @@ use super::{DataError, Result};
 /// The longest line of JSON, or record of CSV.
 pub(super) const MAX_RECORD_BYTES: usize = 16 << 20;
 
-pub(super) struct Bytes {
+pub(crate) struct Bytes {
     reader: BufReader<Counted>,
     /// The length of a regular file. A pipe has none.
     pub length: Option<u64>,
@@ -36,7 +36,7 @@ fn unreadable(error: io::Error) -> DataError {
 }
 
 /// How messages name an input.
-pub(super) fn file_name(path: &Path) -> String {
+pub(crate) fn file_name(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
 }
 
@@ -103,7 +103,7 @@ impl Bytes {
 }
 
 /// The lines of a file that are not blank.
-pub(super) struct Lines {
+pub(crate) struct Lines {
     bytes: Bytes,
     buffer: Vec<u8>,
     pub number: u64,

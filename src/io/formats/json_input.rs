@@ -8,13 +8,13 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::RowReader;
 use super::bytes::Lines;
-use super::source::RowReader;
 use super::{DataError, Result, found_names, loosely_equal, read_cell};
-use crate::sql::{Row, Table, TableColumn};
+use crate::sql::{Layout, Row, TableColumn};
 
 /// An object's members, with the values left as text so that a decimal loses no digits.
-pub(super) struct Object<'a>(Vec<(Text<'a>, &'a RawValue)>);
+pub(crate) struct Object<'a>(Vec<(Text<'a>, &'a RawValue)>);
 
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -69,7 +69,7 @@ impl<'a> Object<'a> {
 }
 
 /// A string's content, or any other value's own text. `None` for `null`.
-pub(super) fn text_of(value: &RawValue) -> Result<Option<Cow<'_, str>>> {
+pub(crate) fn text_of(value: &RawValue) -> Result<Option<Cow<'_, str>>> {
     match value.get() {
         "null" => Ok(None),
         string if string.starts_with('"') => match serde_json::from_str::<Text<'_>>(string) {
@@ -83,7 +83,7 @@ pub(super) fn text_of(value: &RawValue) -> Result<Option<Cow<'_, str>>> {
 }
 
 /// Makes rows of objects. A key that an object lacks is NULL.
-pub(super) struct JsonRows {
+pub(crate) struct JsonRows {
     columns: Vec<TableColumn>,
     /// The columns that every object must have.
     required: Vec<usize>,
@@ -92,11 +92,11 @@ pub(super) struct JsonRows {
 }
 
 impl JsonRows {
-    pub fn new(table: &Table, required: Vec<usize>) -> Self {
+    pub fn new(layout: &Layout) -> Self {
         JsonRows {
-            columns: table.columns.clone(),
-            required,
-            ever_found: vec![false; table.columns.len()],
+            columns: layout.columns.clone(),
+            required: layout.required.clone(),
+            ever_found: vec![false; layout.columns.len()],
             first_keys: None,
         }
     }
@@ -133,12 +133,8 @@ pub(super) struct JsonInput {
 }
 
 impl JsonInput {
-    pub fn new(lines: Lines, table: &Table) -> Self {
-        JsonInput {
-            lines,
-            rows: JsonRows::new(table, table.start.into_iter().chain(table.arrival).collect()),
-            is_in_doubt: !table.names_its_format(),
-        }
+    pub fn new(lines: Lines, layout: &Layout) -> Self {
+        JsonInput { lines, rows: JsonRows::new(layout), is_in_doubt: !layout.names_its_format }
     }
 }
 

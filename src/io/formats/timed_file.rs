@@ -4,10 +4,10 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use super::RowReader;
 use super::bytes::{Bytes, Lines, file_name};
 use super::csv_input::CsvInput;
 use super::json_input::{Object, text_of};
-use super::source::RowReader;
 use super::{DataError, Result, found_names, quoted};
 use crate::model::Time;
 use crate::sql::{Format, Scale, TableColumn, Type, format_of};

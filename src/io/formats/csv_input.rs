@@ -4,8 +4,8 @@
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 use itertools::Itertools;
 
+use super::RowReader;
 use super::bytes::{Bytes, MAX_RECORD_BYTES, not_utf8, too_long};
-use super::source::RowReader;
 use super::{DataError, Result, found_names, loosely_equal, read_cell};
 use crate::sql::{Row, TableColumn};
 
