@@ -55,7 +55,7 @@ impl DataError {
         match error {
             Error::Row(error) => DataError::new(
                 format!("at instant {}, now sealed: {}", scale.show(error.instant), error.message),
-                "filter such rows out with WHERE, guard the expression with CASE, or use TRY_CAST",
+                "mend or filter out the rows at fault; an expression can be guarded with CASE or TRY_CAST",
             ),
             Error::Panicked(_) => DataError::new(error, "this is a fault in recant; please report it"),
             Error::Late { input, sync_time, sealed } => {
