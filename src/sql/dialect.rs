@@ -12,6 +12,9 @@ pub(crate) enum Format {
     Csv,
     JsonLines,
     Changes,
+    Text,
+    Parquet,
+    Debezium,
 }
 
 impl Format {
@@ -21,6 +24,9 @@ impl Format {
         ("jsonl", Format::JsonLines),
         ("json", Format::JsonLines),
         ("changes", Format::Changes),
+        ("text", Format::Text),
+        ("parquet", Format::Parquet),
+        ("debezium-json", Format::Debezium),
     ];
 }
 
@@ -33,6 +39,7 @@ pub(crate) fn format_of(path: &Path) -> Option<Format> {
         "csv" | "tsv" => Some(Format::Csv),
         "jsonl" | "ndjson" | "json" => Some(Format::JsonLines),
         "changes" => Some(Format::Changes),
+        "parquet" => Some(Format::Parquet),
         _ => None,
     }
 }

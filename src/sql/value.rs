@@ -50,6 +50,12 @@ impl Value {
         Value::Double(Float::new(number))
     }
 
+    /// A decimal's digits, without its point.
+    #[cfg(feature = "parquet")]
+    pub fn unscaled(&self) -> Option<i128> {
+        if let Value::Decimal(unscaled) = self { Some(unscaled.get()) } else { None }
+    }
+
     pub fn integer(&self) -> Option<i64> {
         if let Value::Integer(integer) = self { Some(*integer) } else { None }
     }

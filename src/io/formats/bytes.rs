@@ -67,6 +67,16 @@ impl Bytes {
         })
     }
 
+    /// Bytes that come when they will, as a socket's do.
+    pub fn stream(reader: Box<dyn Read + Send>) -> Bytes {
+        let position = Arc::new(AtomicU64::new(0));
+        Bytes {
+            reader: BufReader::with_capacity(1 << 16, Counted(reader, Arc::clone(&position))),
+            length: None,
+            position,
+        }
+    }
+
     /// Opens a file that no table names.
     pub fn open_alone(path: &Path) -> Result<Bytes> {
         let mut bytes = Bytes::open(path);

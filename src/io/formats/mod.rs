@@ -3,10 +3,15 @@
 mod bytes;
 mod csv_input;
 mod json_input;
+mod message;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
+mod parquet;
 mod timed_file;
 
 pub(super) use bytes::{Bytes, Lines, file_name};
 pub(super) use json_input::{JsonRows, Object, text_of};
+pub(super) use message::MessageReader;
+pub(crate) use parquet::ParquetWriter;
 pub(crate) use timed_file::{RawRow, TimedFile};
 
 use super::{DataError, Result, found_names, quoted};
@@ -25,6 +30,7 @@ pub(super) fn read_rows(bytes: Bytes, layout: &Layout) -> Result<Box<dyn RowRead
         Format::Csv => {
             Box::new(csv_input::CsvInput::new(bytes, layout.dialect.delimiter.unwrap_or(b','), layout.columns.clone()))
         }
+        Format::Text | Format::Parquet => return Err(DataError::new("this format cannot be read yet", "use CSV")),
         _ => Box::new(json_input::JsonInput::new(Lines::new(bytes), layout)),
     })
 }
