@@ -160,7 +160,7 @@ pub(super) fn instant(flag: &str, text: &str, scale: Scale) -> Result<Time, Fail
 
 #[derive(Args)]
 pub(super) struct UnitFlag {
-    /// What 1 is, where times are integers: ns, us, ms, s, min, h or d. Durations can then have units
+    /// What 1 is, where times are integers: ns, us, ms, s, min, h or d
     #[arg(long, value_name = "UNIT", value_parser = Units::parse_unit)]
     unit: Option<i64>,
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use crate::io::{DataError, printable};
+pub(super) use crate::io::{tell_unescaped as tell, warn};
 
 pub(super) enum Failure {
     /// A wrong call or query, as the text to show.
@@ -15,6 +16,8 @@ pub(super) enum Failure {
     ClosedPipe,
     /// The command has printed its answer, and the exit code must tell it too.
     AnswerIsNo,
+    /// Ctrl-C cut short inputs that had more.
+    Interrupted,
 }
 
 fn text(message: impl Display, help: impl Display) -> String {
@@ -48,6 +51,7 @@ impl Failure {
             Failure::Run(text) => (text, 1),
             Failure::ClosedPipe => return ExitCode::SUCCESS,
             Failure::AnswerIsNo => return ExitCode::FAILURE,
+            Failure::Interrupted => return ExitCode::from(130),
         };
         tell(text);
         ExitCode::from(code)
@@ -55,9 +59,9 @@ impl Failure {
 }
 
 impl From<DataError> for Failure {
-    fn from(DataError { file, line, message, help, .. }: DataError) -> Failure {
-        let line = if line == 0 { String::new() } else { format!(", line {line}") };
-        Failure::run(if file.is_empty() { message } else { format!("{file}{line}: {message}") }, help)
+    fn from(error: DataError) -> Failure {
+        let place = if error.file.is_empty() { String::new() } else { error.place() + ": " };
+        Failure::run(place + &error.message, error.help)
     }
 }
 
@@ -83,13 +87,4 @@ pub(super) fn print_table(rows: &[Vec<String>]) -> Result<(), Failure> {
             .collect::<String>()
     };
     print_lines("the table", rows.iter().map(line))
-}
-
-/// Writes a line to stderr. If that is closed there is nobody left to tell, and `eprintln!` would panic.
-pub(super) fn tell(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
-}
-
-pub(super) fn warn(message: &str) {
-    tell(format_args!("warning: {}", printable(message)));
 }

@@ -62,11 +62,18 @@ impl LabFlags {
                 "keep one INSERT or SELECT",
             ));
         }
+        if let Some(table) = plan.live_input() {
+            let help = "save some of it with `recant run --record PATH`, and pass --replay PATH here";
+            return Err(Failure::call(
+                format!("`{}` is live, so it cannot be measured at many levels", table.name),
+                help,
+            ));
+        }
         let paths = input_paths(&plan)?;
         files.note(&self.query.query, "the query");
-        paths.iter().for_each(|path| files.note(path, "an input"));
+        paths.iter().for_each(|path| files.note_input(path));
         check_outputs(files)?;
-        let opened = query.open(plan, &paths, clips)?;
+        let opened = query.open(plan, clips)?;
         let scales = opened.scales();
         let units = self.unit.units(scales)?;
 

@@ -2,15 +2,21 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
 use super::Failure;
+use crate::io::{Listing, Rolling};
 
 /// The regular files that a run reads or writes, each with what it is to the run.
 #[derive(Default)]
-pub(super) struct Files(Vec<(Handle, String)>);
+pub(super) struct Files {
+    known: Vec<(Handle, String)>,
+    /// Inputs that take in whatever appears among them.
+    listings: Vec<(Listing, PathBuf)>,
+    folders: Vec<Listing>,
+}
 
 /// Only a regular file can be overwritten, and opening a named pipe to look at it would block.
 fn regular_file(path: &Path) -> Option<Handle> {
@@ -21,14 +27,47 @@ fn regular_file(path: &Path) -> Option<Handle> {
     }
 }
 
+pub(super) fn stdout() -> Box<dyn Write + Send> {
+    Box::new(BufWriter::with_capacity(1 << 16, io::stdout()))
+}
+
 impl Files {
     pub fn note(&mut self, path: &Path, role: &str) {
-        self.0.extend(regular_file(path).map(|handle| (handle, role.to_owned())));
+        self.known.extend(regular_file(path).map(|handle| (handle, role.to_owned())));
+    }
+
+    pub fn note_input(&mut self, path: &Path) {
+        self.note(path, "an input");
+        self.listings.push((Listing::of(path), path.to_owned()));
+    }
+
+    /// A folder of results is never emptied, nor added to: either might spoil an earlier run's.
+    pub fn check_folder(&mut self, rolling: &Rolling, flag: &str) -> Result<(), Failure> {
+        let folder = &rolling.folder;
+        self.check(&rolling.part(0), flag)?;
+        let entries = match folder.read_dir() {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(Failure::writing(folder.display(), &error));
+            }
+            entries => entries.into_iter().flatten().flatten(),
+        };
+        if let Some(part) = entries.map(|entry| entry.path()).find(|path| Rolling::is_part(path)) {
+            let message = format!("{flag} {} already holds results, such as {}", folder.display(), part.display());
+            return Err(Failure::call(message, "move or remove them, or name another folder"));
+        }
+        if self.folders.iter().any(|other| other.would_hold(&rolling.part(0))) {
+            return Err(Failure::call(
+                format!("{flag} {} is another sink's folder", folder.display()),
+                "choose another",
+            ));
+        }
+        self.folders.push(Listing::Folder(folder.clone()));
+        Ok(())
     }
 
     /// Tries every output, so that none is emptied if another is at fault. Each comes with the flag that names it.
     pub fn check_all(&mut self, outputs: &[(&str, Option<&Path>)]) -> Result<(), Failure> {
-        let (known, mut made) = (self.0.len(), Vec::new());
+        let (known, mut made) = (self.known.len(), Vec::new());
         let mut given =
             outputs.iter().filter_map(|(flag, path)| Some((flag, path.filter(|path| *path != Path::new("-"))?)));
         let outcome = given.try_for_each(|(flag, path)| {
@@ -45,28 +84,28 @@ impl Files {
             self.note(path, &format!("the file of {flag}"));
             Ok(())
         });
-        self.0.truncate(known);
+        self.known.truncate(known);
         made.into_iter().for_each(|path| drop(std::fs::remove_file(path)));
         outcome
     }
 
     pub fn create_or_stdout(&mut self, path: Option<&Path>, flag: &str) -> Result<Box<dyn Write>, Failure> {
-        match path.filter(|path| *path != Path::new("-")) {
-            Some(path) => self.create(path, flag),
-            None => Ok(Box::new(BufWriter::with_capacity(1 << 16, io::stdout().lock()))),
-        }
+        Ok(path.filter(|path| *path != Path::new("-")).map_or_else(|| Ok(stdout()), |path| self.create(path, flag))?)
     }
 
     fn check(&self, path: &Path, flag: &str) -> Result<(), Failure> {
-        match regular_file(path).and_then(|handle| self.0.iter().find(|(other, _)| *other == handle)) {
+        match regular_file(path).and_then(|handle| self.known.iter().find(|(other, _)| *other == handle)) {
             Some((_, role)) => {
                 Err(Failure::call(format!("{flag} {} would overwrite {role}", path.display()), "choose another path"))
             }
-            None => Ok(()),
+            None => self.listings.iter().find(|(listing, _)| listing.takes_in(path)).map_or(Ok(()), |(_, input)| {
+                let message = format!("{flag} {} would be part of the input {}", path.display(), input.display());
+                Err(Failure::call(message, "choose a path outside it"))
+            }),
         }
     }
 
-    pub fn create(&mut self, path: &Path, flag: &str) -> Result<Box<dyn Write>, Failure> {
+    pub fn create(&mut self, path: &Path, flag: &str) -> Result<Box<dyn Write + Send>, Failure> {
         self.check(path, flag)?;
         let file = File::create(path).map_err(|error| Failure::writing(path.display(), &error))?;
         self.note(path, &format!("the file of {flag}"));

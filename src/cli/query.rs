@@ -8,8 +8,8 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::Failure;
-use crate::io::{Scales, Source};
-use crate::sql::{MAX_SCRIPT_BYTES, Plan, Scale, Script, SqlError, suggestion};
+use crate::io::{Header, Inbox, Listing, Scales, Source, kafka};
+use crate::sql::{Connector, Format, MAX_SCRIPT_BYTES, Plan, Scale, Script, SqlError, Table, format_of, suggestion};
 
 #[derive(Args)]
 pub(super) struct QueryFlags {
@@ -19,6 +19,9 @@ pub(super) struct QueryFlags {
     /// Read the table NAME from PATH, whatever its 'path' says; - is stdin
     #[arg(long, value_name = "NAME=PATH", value_parser = name_and_path)]
     input: Vec<(String, PathBuf)>,
+    /// Read the tables from this recording, which `recant run --record` made
+    #[arg(long, value_name = "PATH")]
+    replay: Option<PathBuf>,
 }
 
 fn name_and_path(text: &str) -> Result<(String, PathBuf), &'static str> {
@@ -64,7 +67,28 @@ impl QueryFlags {
                     "name another table",
                 ));
             }
-            table.redirect(path.clone());
+            if !replay_if_recorded(table, path)? {
+                table.redirect(path.clone());
+            }
+        }
+        let is_named = |table: &Table| self.input.iter().any(|(name, _)| *name == table.name);
+        if let Some(path) = &self.replay {
+            let help = "give a file that `recant run --record` wrote; any other goes with --input NAME=PATH";
+            let unfit = |why: &str| Failure::call(format!("--replay {}: {why}", path.display()), help);
+            let header = Header::of(path)?.ok_or_else(|| unfit("there is no recording here"))?;
+            if script.tables.iter().all(|table| header.named(&table.name).is_none()) {
+                return Err(unfit("it holds none of the query's tables"));
+            }
+            for table in script.tables.iter_mut().filter(|table| !table.is_sink && !is_named(table)) {
+                header.named(&table.name).into_iter().for_each(|input| table.replay(path.clone(), input.changes));
+            }
+        }
+        for table in script.tables.iter_mut().filter(|table| !table.is_sink && !table.is_replayed) {
+            let Some(path) = table.path.clone() else { continue };
+            if !replay_if_recorded(table, &path)? && table.known_format().is_none() {
+                let first = Listing::of(&path).files().ok().and_then(|files| format_of(files.first()?));
+                first.filter(|format| *format == Format::Changes).into_iter().for_each(|_| table.hold_changes());
+            }
         }
         script
             .tables
@@ -73,6 +97,14 @@ impl QueryFlags {
             .for_each(|table| table.path = Some(self.query.clone()));
         Ok(Query { name, text, script })
     }
+}
+
+/// Says whether `path` is a recording, which the table then reads.
+fn replay_if_recorded(table: &mut Table, path: &Path) -> Result<bool, Failure> {
+    let Some(header) = Header::of(path)? else { return Ok(false) };
+    let input = header.input_for(&table.name).map_err(|error| error.in_file(&path.display().to_string()))?;
+    table.replay(path.to_owned(), input.changes);
+    Ok(true)
 }
 
 fn read_script(path: &Path) -> io::Result<String> {
@@ -94,13 +126,18 @@ impl Query {
     }
 
     /// Opens the inputs of `plan`, and plans again if their data shows another scale of time.
-    pub fn open(&self, plan: Plan, paths: &[PathBuf], clips: bool) -> Result<Opened, Failure> {
-        let sources: Vec<Source> =
-            plan.inputs.iter().zip(paths).map(|((table, _), path)| Source::open(table, path)).try_collect()?;
+    pub fn open(&self, plan: Plan, clips: bool) -> Result<Opened, Failure> {
+        let inbox = Inbox::default();
+        let sources: Vec<Source> = plan
+            .inputs
+            .iter()
+            .enumerate()
+            .map(|(input, (table, _))| Source::open(table, input, &inbox))
+            .try_collect()?;
         let valid = shared_scale(&sources, "valid times", |source| source.valid_scale)?;
         let arrival = shared_scale(&sources, "arrivals", |source| source.arrival_scale)?;
         let plan = if valid.is_some_and(|scale| scale != plan.scale) { self.plan(valid, clips)? } else { plan };
-        Ok(Opened { plan, sources, valid, arrival })
+        Ok(Opened { plan, sources, inbox, valid, arrival })
     }
 }
 
@@ -108,6 +145,7 @@ impl Query {
 pub(super) struct Opened {
     pub plan: Plan,
     pub sources: Vec<Source>,
+    pub inbox: Inbox,
     pub valid: Option<Scale>,
     pub arrival: Option<Scale>,
 }
@@ -118,8 +156,15 @@ impl Opened {
     }
 }
 
+/// Those of the inputs that are files. It refuses an input that cannot be opened whatever is there.
 pub(super) fn input_paths(plan: &Plan) -> Result<Vec<PathBuf>, Failure> {
-    let paths = plan.inputs.iter().map(|(table, _)| {
+    let tables = plan.inputs.iter().map(|(table, _)| table);
+    let sinks = plan.results.iter().filter_map(|result| result.sink.as_ref());
+    for table in tables.clone().chain(sinks).filter(|table| table.connector == Connector::Kafka && !table.is_replayed) {
+        kafka::check(&table.route)
+            .map_err(|error| Failure::call(format!("`{}`: {}", table.name, error.message), error.help))?;
+    }
+    let paths = tables.filter(|table| table.connector == Connector::Files || table.is_replayed).map(|table| {
         let help = format!("give it WITH ('path' = '…'), or pass --input {}=PATH", table.name);
         table.path.clone().ok_or_else(|| Failure::call(format!("the table `{}` has no input", table.name), help))
     });

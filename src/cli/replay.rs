@@ -1,23 +1,18 @@
 //! Feeds runs their inputs in order of arrival, and passes on what comes out.
 
-use std::time::{Duration, Instant};
-
 use itertools::Itertools;
 
 use super::failure::{Failure, warn};
+use super::run::Incidents;
 use super::sharing::Group;
 use super::sinks::Sink;
 use super::summary::Progress;
-use crate::io::{Body, DataError, LateOutput, Record, Scales, Source};
+use crate::io::{Body, DataError, Merge, Next, Place, Record, Recorder, Scales};
 use crate::model::Time;
 use crate::sql::{Feed, Plan, Row};
-use crate::{Error, Message, Refusal, Refused, Run};
+use crate::{Error, Run};
 
-/// The longest that results wait in a buffer while a pipe is quiet.
-const FLUSH_INTERVAL: Duration = Duration::from_millis(5);
 const RECORDS_BETWEEN_DELIVERIES: u64 = 256;
-/// Warnings of one kind past this many are only counted.
-const WARNINGS_SHOWN: usize = 5;
 
 /// One run, with a sink for each of its group's results.
 pub(super) struct Job {
@@ -36,140 +31,141 @@ impl Job {
         Job { group, run, sinks, name, stopped: None }
     }
 
+    /// Each has its turn, even after one has failed.
     fn each_sink(
         &mut self,
         mut write: impl FnMut(&mut Sink, &mut Run<Row>, usize) -> std::io::Result<()>,
     ) -> Result<(), Failure> {
+        // A reader that has had enough of one result must not quietly cut the others short.
         let is_only = self.name.is_none() && self.sinks.len() == 1;
-        self.sinks.iter_mut().enumerate().try_for_each(|(index, sink)| {
-            // A reader that has had enough of one result must not quietly cut the others short.
-            let failure = if is_only { Failure::writing_results } else { Failure::writing };
-            write(sink, &mut self.run, index).map_err(|error| failure(sink.name.clone(), &error))
-        })
+        let failure = if is_only { Failure::writing_results } else { Failure::writing };
+        let outcomes = self.sinks.iter_mut().enumerate().map(|(index, sink)| {
+            write(sink, &mut self.run, index).map_err(|error| match sink.is_topic {
+                true => {
+                    Failure::run(format!("cannot write {}: {error}", sink.name), "check 'topic' and 'properties.*'")
+                }
+                false => failure(sink.name.clone(), &error),
+            })
+        });
+        outcomes.fold(Ok(()), Result::and)
     }
 }
 
-struct Input {
-    feed: Feed,
-    source: Source,
-    /// Its next record, until it is over.
-    next: Option<Record>,
-}
-
-pub(super) struct Replay {
-    jobs: Vec<Job>,
-    inputs: Vec<Input>,
-    late: Option<LateOutput>,
+pub(super) struct Replay<'a> {
+    pub jobs: Vec<Job>,
+    pub inputs: Merge,
+    pub incidents: Incidents,
+    recorder: Option<Recorder>,
+    plan: &'a Plan,
     scales: Scales,
     progress: Progress,
     records: u64,
-    flush_by: Instant,
-    refusals: usize,
-    row_errors: usize,
 }
 
-impl Replay {
-    pub fn new(jobs: Vec<Job>, plan: &Plan, sources: Vec<Source>, late: Option<LateOutput>, scales: Scales) -> Self {
+fn unrecorded(error: std::io::Error) -> Failure {
+    Failure::writing("the recording", &error)
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(
+        jobs: Vec<Job>,
+        plan: &'a Plan,
+        inputs: Merge,
+        incidents: Incidents,
+        recorder: Option<Recorder>,
+        scales: Scales,
+    ) -> Self {
         let streams_to_stdout =
             jobs.iter().flat_map(|job| &job.sinks).any(|sink| sink.is_stdout && sink.emitter.streams());
         let shows_progress = !(streams_to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()));
-        let progress = Progress::new(shows_progress, sources.iter().map(|source| source.length).sum());
-        let inputs =
-            plan.inputs.iter().zip(sources).map(|((_, feed), source)| Input { feed: feed.clone(), source, next: None });
-        let (inputs, flush_by) = (inputs.collect(), Instant::now() + FLUSH_INTERVAL);
-        Replay { jobs, inputs, late, scales, progress, records: 0, flush_by, refusals: 0, row_errors: 0 }
+        let progress = Progress::new(shows_progress, inputs.sources.iter().map(|source| source.length).sum());
+        Replay { jobs, inputs, incidents, recorder, plan, scales, progress, records: 0 }
     }
 
-    pub fn play(mut self) -> (Result<(), Failure>, Vec<Job>) {
-        let outcome = match self.feed_all() {
+    pub fn play(&mut self) -> Result<(), Failure> {
+        let fed = self.feed_all();
+        let recorded = self.recorder.iter_mut().try_for_each(|recorder| recorder.close(fed.is_ok()));
+        let outcome = match fed {
             Ok(()) => self.finish(),
             Err(Failure::ClosedPipe) => Err(Failure::ClosedPipe),
             // The steps before a fault are still answered, wherever the batch happened to end.
             Err(failure) => self.flush().and(Err(failure)),
         };
         self.progress.clear();
-        (outcome, self.jobs)
+        let closed = self.jobs.iter_mut().map(|job| job.each_sink(|sink, _, _| sink.emitter.close()));
+        closed.fold(outcome, Result::and).and(recorded.map_err(unrecorded))
     }
 
     fn feed_all(&mut self) -> Result<(), Failure> {
-        (0..self.inputs.len()).try_for_each(|index| self.read_next(index))?;
         let readers =
             |input: usize| self.jobs.iter().positions(|job| job.group.reads[input]).with_position().collect_vec();
-        let readers = (0..self.inputs.len()).map(readers).collect_vec();
+        let readers = (0..self.plan.inputs.len()).map(readers).collect_vec();
         loop {
-            let earliest = self
-                .inputs
-                .iter()
-                .enumerate()
-                .filter_map(|(index, input)| Some((input.next.as_ref()?.order(), index)))
-                .min();
-            let Some((_, index)) = earliest else { return Ok(()) };
-            let mut next = self.inputs[index].next.take();
-            let body = next.as_ref().map(|record| &record.body);
-            if let Some(Body::End { warning: Some(warning), .. }) = body {
-                self.progress.suspend(|| warn(&format!("{}: {warning}", self.inputs[index].source.file)));
+            let (input, record) = match self.inputs.next()? {
+                Next::Record(input, record) => (input, record),
+                Next::Pause(through) => {
+                    self.pause(through)?;
+                    continue;
+                }
+                Next::Over => return Ok(()),
+            };
+            self.recorder.iter_mut().try_for_each(|recorder| recorder.write(input, &record)).map_err(unrecorded)?;
+            match &record.body {
+                Body::End { warning: Some(warning), .. } => {
+                    self.progress.suspend(|| warn(&format!("{}: {warning}", self.inputs.sources[input].file)));
+                }
+                Body::Skipped(error) => {
+                    let error = record.place.locate((**error).clone(), &self.inputs.sources[input].file);
+                    self.incidents.skip(&self.plan.inputs[input].0.name, &error, &self.progress)?;
+                }
+                _ => {}
             }
-            let is_over = matches!(body, Some(Body::Stop | Body::End { .. }));
-            for &(position, job) in &readers[index] {
-                let record = if position.is_last { next.take() } else { next.clone() };
-                record.map_or(Ok(()), |record| self.give(job, index, record))?;
+            let mut record = Some(record);
+            for &(position, job) in &readers[input] {
+                let own = if position.is_last { record.take() } else { record.clone() };
+                own.map_or(Ok(()), |own| self.give(job, input, own))?;
             }
             self.records += 1;
             if self.records.is_multiple_of(RECORDS_BETWEEN_DELIVERIES) {
                 self.deliver()?;
             }
-            if !is_over {
-                self.read_next(index)?;
-            }
         }
     }
 
-    fn read_next(&mut self, index: usize) -> Result<(), Failure> {
-        self.inputs[index].next = self.inputs[index].source.next(Some(self.flush_by))?;
-        if self.inputs[index].next.is_none() {
-            self.flush()?;
-            self.inputs[index].next = self.inputs[index].source.next(None)?;
-            self.flush_by = Instant::now() + FLUSH_INTERVAL;
-        }
-        Ok(())
+    /// Writes through all that is known, while the inputs have nothing. No more will arrive `through` this time.
+    fn pause(&mut self, through: Option<Time>) -> Result<(), Failure> {
+        let Some(through) = through else { return self.flush() };
+        self.jobs.iter_mut().for_each(|job| job.run.end_steps_through(through));
+        self.flush()?;
+        self.jobs.iter_mut().try_for_each(|job| job.each_sink(|sink, _, _| sink.emitter.reach(through)))
     }
 
     fn give(&mut self, job: usize, input: usize, record: Record) -> Result<(), Failure> {
         if let Body::Stop = record.body {
             self.jobs[job].stopped = Some(record.arrival);
         }
-        let (line, given) = (record.line, record.give(&mut self.jobs[job].run, &self.inputs[input].feed));
-        self.report_refusals(job, input, line, given.is_ok())?;
-        given.map_err(|error| self.failure(error, Some((input, line))))
+        let (place, given) = (record.place.clone(), record.give(&mut self.jobs[job].run, &self.plan.inputs[input].1));
+        self.report_refusals(job, Some((input, &place)), given.is_ok())?;
+        given.map_err(|error| self.failure(error, Some((input, &place))))
     }
 
-    /// Writes out what any input has refused. `current` has just given its record at `line`.
-    fn report_refusals(&mut self, job: usize, current: usize, line: u64, warns: bool) -> Result<(), Failure> {
+    /// Writes out what any input has refused. `current` is that which has just given a record, with its place.
+    fn report_refusals(&mut self, job: usize, current: Option<(usize, &Place)>, warns: bool) -> Result<(), Failure> {
         let Job { run, group, name, .. } = &mut self.jobs[job];
-        for (index, Input { feed, source, .. }) in
-            self.inputs.iter().enumerate().filter(|(index, _)| group.reads[*index])
-        {
+        for (input, (_, feed)) in self.plan.inputs.iter().enumerate().filter(|(input, _)| group.reads[*input]) {
             let refused = match feed {
                 Feed::Log(input) => run.refused(input),
                 Feed::Changes(input) => run.refused(input),
             };
+            let place = current.filter(|current| current.0 == input).map(|current| current.1);
             for mut refused in refused {
-                if let (Feed::Log(_), Message::Insert { id, .. }) = (feed, &mut refused.message) {
-                    *id = line.into();
+                if let (Feed::Log(_), crate::Message::Insert { id, .. }) = (feed, &mut refused.message) {
+                    *id = place.map_or(0, |place| place.line).into();
                 }
-                if let Some(late) = &mut self.late {
-                    late.write(index, name.as_deref(), &refused)
-                        .map_err(|error| Failure::writing("the late output", &error))?;
-                }
-                if warns && refused.reason != Refusal::InsertDropped {
-                    self.refusals += 1;
-                    if self.refusals <= WARNINGS_SHOWN {
-                        let is_this_line = index == current && refused.reason == Refusal::Late;
-                        let place =
-                            if is_this_line { format!("{}, line {line}", source.file) } else { source.file.clone() };
-                        let whose = name.as_ref().map_or(String::new(), |name| format!(" for {name}"));
-                        self.progress.suspend(|| warn(&format!("{place}: {}{whose}", describe(&refused, self.scales))));
-                    }
+                self.incidents.keep(input, name.as_deref(), place, &refused)?;
+                if warns {
+                    let file = &self.inputs.sources[input].file;
+                    self.incidents.warn_of(&refused, file, place, name.as_deref(), &self.progress);
                 }
             }
         }
@@ -184,33 +180,21 @@ impl Replay {
                 let steps = if emitter.needs_steps() { outlet.take_log().steps } else { Vec::new() };
                 emitter.take(outlet.output.drain(..), &steps)
             })?;
-            for error in job.run.warnings() {
-                self.row_errors += 1;
-                if self.row_errors <= WARNINGS_SHOWN {
-                    let instant = self.scales.valid.show(error.instant);
-                    let text = format!(
-                        "at instant {instant}: {}; the run fails unless the row is retracted in time",
-                        error.message
-                    );
-                    self.progress.suspend(|| warn(&text));
-                }
-            }
+            job.run.warnings().for_each(|error| self.incidents.warn_of_row(&error, &self.progress));
         }
-        self.progress.show(self.inputs.iter().map(|input| input.source.bytes_read()).sum(), self.records);
+        self.progress.show(self.inputs.sources.iter().map(|source| source.bytes_read()).sum(), self.records);
         Ok(())
     }
 
-    /// Computes the steps that are over, and writes them through.
+    /// Computes the steps that are over, and writes them through. What caused them is recorded first.
     fn flush(&mut self) -> Result<(), Failure> {
+        self.recorder.iter_mut().try_for_each(Recorder::flush).map_err(unrecorded)?;
         let computed = self.jobs.iter_mut().map(|job| job.run.flush()).collect_vec();
         self.deliver()?;
         for job in &mut self.jobs {
             job.each_sink(|Sink { emitter, .. }, _, _| if emitter.streams() { emitter.flush() } else { Ok(()) })?;
         }
-        self.late
-            .iter_mut()
-            .try_for_each(LateOutput::flush)
-            .map_err(|error| Failure::writing("the late output", &error))?;
+        self.incidents.flush()?;
         computed.into_iter().try_collect().map_err(|error| self.failure(error, None))
     }
 
@@ -218,41 +202,27 @@ impl Replay {
         // A failure of a run stays, and `flush` reports it once what came before is written.
         let finish = |job: &mut Job| if job.stopped.is_some() { job.run.step() } else { job.run.finish() };
         let finished = self.jobs.iter_mut().map(finish).collect_vec();
-        (0..self.jobs.len()).try_for_each(|job| self.report_refusals(job, usize::MAX, 0, true))?;
+        (0..self.jobs.len()).try_for_each(|job| self.report_refusals(job, None, true))?;
         self.flush()?;
         finished.into_iter().try_collect::<_, (), _>().map_err(|error| self.failure(error, None))?;
         self.progress.clear();
-        if self.jobs.iter().any(|job| job.stopped.is_some()) {
-            warn("an input was stopped before its end, so the latest results are not sealed");
-        }
         self.jobs.iter_mut().try_for_each(|job| {
             let stopped = job.stopped;
             job.each_sink(|sink, _, _| sink.emitter.finish(stopped))
         })
     }
 
-    /// Puts an error in the command line's terms. `place` is the input and line being given.
-    fn failure(&self, error: Error, place: Option<(usize, u64)>) -> Failure {
-        let (place, error) =
-            (place.filter(|_| DataError::is_of_message(&error)), DataError::of_run(error, self.scales.valid));
-        match place {
-            Some((index, line)) => error.at(line).in_file(&self.inputs[index].source.file).into(),
-            None => error.into(),
-        }
+    pub fn was_stopped(&self) -> bool {
+        self.jobs.iter().any(|job| job.stopped.is_some())
     }
-}
 
-fn describe(refused: &Refused<Row>, scales: Scales) -> String {
-    match (&refused.message, refused.reason) {
-        (Message::Insert { event, .. }, _) => {
-            format!("a row that starts at {} is late", scales.valid.show(event.start))
-        }
-        (Message::Retract { id, .. }, Refusal::Late) => format!("a retraction of id {id} is late"),
-        (Message::Retract { id, .. }, _) => {
-            format!(
-                "the retraction of id {id} that arrived at {} matched no event",
-                scales.arrival.show(refused.arrival)
-            )
+    /// Puts an error in the command line's terms. `current` is the input being given, with its place.
+    fn failure(&self, error: Error, current: Option<(usize, &Place)>) -> Failure {
+        let (current, error) =
+            (current.filter(|_| DataError::is_of_message(&error)), DataError::of_run(error, self.scales.valid));
+        match current {
+            Some((input, place)) => place.locate(error, &self.inputs.sources[input].file).into(),
+            None => error.into(),
         }
     }
 }

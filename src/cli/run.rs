@@ -1,10 +1,16 @@
 //! `recant run`: checks the call, opens inputs and outputs, and replays.
 
+mod incidents;
+mod tempo;
+
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
+
+pub(super) use incidents::Incidents;
+use tempo::{TempoFlags, catch_interrupts};
 
 use super::arguments::{LevelFlags, validate_results};
 use super::failure::{Failure, tell, warn};
@@ -14,13 +20,14 @@ use super::replay::{Job, Replay};
 use super::sharing::groups;
 use super::sinks::ResultFlags;
 use super::summary;
-use crate::io::LateOutput;
+use crate::io::{LateOutput, Merge, Recorder};
 use crate::sql::{Plan, Scale};
 use crate::{Engine, Options};
 
 pub(super) const EXAMPLES: &str = "Examples:
   recant run aloft.sql --consistency strong --emit history
   recant run calls.sql --input calls=today.csv --block 1m --remember 1h --late-output late.jsonl
+  recant run live.sql --clock arrival --record traffic.changes   # then: --replay traffic.changes --speed 10
   recant run first.sql | recant run second.sql --input t=-   # t has 'format' = 'changes'";
 
 #[derive(Args)]
@@ -31,6 +38,8 @@ pub(super) struct Arguments {
     level: LevelFlags,
     #[command(flatten)]
     output: OutputFlags,
+    #[command(flatten)]
+    tempo: TempoFlags,
     #[command(flatten)]
     execution: ExecutionFlags,
 }
@@ -43,6 +52,9 @@ struct OutputFlags {
     /// Write late and unmatched messages here, whole
     #[arg(long, value_name = "PATH")]
     late_output: Option<PathBuf>,
+    /// Write the rows that 'on-error' = 'skip' sets aside here [default: QUERY.skipped.jsonl]
+    #[arg(long, value_name = "PATH")]
+    skipped_output: Option<PathBuf>,
     /// Write the run's counts here, as one JSON object
     #[arg(long, value_name = "PATH")]
     metrics: Option<PathBuf>,
@@ -95,20 +107,30 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (query, clips, flags) = (arguments.query.load()?, arguments.level.clips(), &arguments.output);
     let plan = query.plan(None, clips)?;
     validate_results(&plan, &arguments.options(&plan, None, None)?)?;
+    arguments.tempo.check(&plan)?;
     let mut files = Files::default();
     files.note(&arguments.query.query, "the query");
-    let paths = input_paths(&plan)?;
-    paths.iter().for_each(|path| files.note(path, "an input"));
-    let other_outputs = [("--late-output", flags.late_output.as_deref()), ("--metrics", flags.metrics.as_deref())];
+    input_paths(&plan)?.iter().for_each(|path| files.note_input(path));
+    let skips = plan.inputs.iter().any(|(table, _)| table.skips && !table.is_replayed);
+    let skipped_path =
+        flags.skipped_output.clone().or(skips.then(|| arguments.query.query.with_extension("skipped.jsonl")));
+    let other_outputs = [
+        ("--late-output", flags.late_output.as_deref()),
+        ("--skipped-output", skipped_path.as_deref()),
+        ("--record", arguments.tempo.record.as_deref()),
+        ("--metrics", flags.metrics.as_deref()),
+    ];
     let results = flags.results.check(&plan)?;
     files.check_all(&results.iter().map(|(role, path)| (&**role, Some(*path))).chain(other_outputs).collect_vec())?;
 
-    let opened = query.open(plan, &paths, clips)?;
-    let (scales, Opened { plan, sources, valid, arrival }) = (opened.scales(), opened);
+    let opened = query.open(plan, clips)?;
+    let (scales, Opened { plan, sources, inbox, valid, arrival }) = (opened.scales(), opened);
     arguments.execution.engine.warn_if_unsuited(sources.iter().filter_map(|source| source.length).sum());
     let options = arguments.options(&plan, valid, arrival)?;
     let destinations: Vec<_> =
-        plan.results.iter().map(|result| flags.results.destination(result, plan.scale)).try_collect()?;
+        plan.results.iter().map(|result| flags.results.destination(result, &plan, scales)).try_collect()?;
+    destinations.iter().try_for_each(|destination| destination.check_folder(&mut files))?;
+    let tempo = arguments.tempo.tempo(&options[0], scales)?;
     let streams = destinations.iter().zip(&plan.results).map(|(to, result)| to.emit.source(result).0).collect_vec();
     let groups = groups(&plan, &options);
     let runs: Result<Vec<_>, _> = groups.iter().map(|group| group.start(&streams, &options)).collect();
@@ -121,12 +143,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         let (sinks, name) = (sinks.try_collect()?, are_several.then(|| group.name(&plan)));
         jobs.push(Job::new(group, run, sinks, name));
     }
-    let [late_output, metrics_output] =
+    let [late, skipped, recording, metrics_output] =
         other_outputs.map(|(flag, path)| path.map(|path| files.create(path, flag)).transpose());
-    let (late, metrics_output) = (late_output?.map(|output| LateOutput::new(output, &plan, scales)), metrics_output?);
+    let incidents = Incidents::new(late?.map(|output| LateOutput::new(output, &plan, scales)), skipped?, scales);
+    let recorder = recording?.map(|output| Recorder::new(output, &plan, scales)).transpose();
+    let (recorder, metrics_output) =
+        (recorder.map_err(|error| Failure::writing("the recording", &error))?, metrics_output?);
 
-    let (outcome, mut jobs) = Replay::new(jobs, &plan, sources, late, scales).play();
-    let counts = summary::Counts::of(&mut jobs, &plan);
+    catch_interrupts(&tempo);
+    let mut replay = Replay::new(jobs, &plan, Merge::new(sources, inbox, tempo), incidents, recorder, scales);
+    let outcome = replay.play();
+    let counts = summary::Counts::of(&mut replay.jobs, &plan, replay.incidents.skipped);
     if let Some(mut output) = metrics_output {
         let written = serde_json::to_writer_pretty(&mut output, &counts).map_err(io::Error::from);
         written
@@ -135,11 +162,21 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             .map_err(|error| Failure::writing("the metrics", &error))?;
     }
     outcome?;
-    jobs.iter().for_each(|job| summary::warn_of_losses(job, flags.late_output.as_deref()));
-    if flags.summary || io::stderr().is_terminal() {
+    let was_interrupted = replay.inputs.was_interrupted() && replay.was_stopped();
+    if replay.was_stopped() {
+        let what =
+            if was_interrupted { "interrupted before the input's end" } else { "an input was stopped before its end" };
+        warn(&format!("{what}, so the latest results are not sealed"));
+    }
+    replay.jobs.iter().for_each(|job| summary::warn_of_losses(job, flags.late_output.as_deref()));
+    if let Some(path) = skipped_path.filter(|_| replay.incidents.skipped > 0) {
+        warn(&format!("unreadable rows: {}; they are in {}", replay.incidents.skipped, path.display()));
+    }
+    if flags.summary || was_interrupted || io::stderr().is_terminal() {
         tell(counts.summary(scales));
     }
-    Ok(())
+    // An interrupt is the only way for a live run to end.
+    if was_interrupted && plan.live_input().is_none() { Err(Failure::Interrupted) } else { Ok(()) }
 }
 
 impl Arguments {

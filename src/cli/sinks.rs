@@ -8,9 +8,14 @@ use clap::{Args, ValueEnum};
 use super::Failure;
 use super::arguments::instant;
 use super::failure::warn;
-use super::outputs::Files;
-use crate::io::{Emit, Emitter, Scales, SheetFormat};
-use crate::sql::{Answer, Connector, Format, Plan, Scale, Table};
+use super::outputs::{Files, stdout};
+use crate::io::{Emit, Emitter, Rolling, Scales, SheetFormat, Target, kafka::Topic};
+use crate::model::Span;
+use crate::sql::{Answer, Connector, Format, Plan, Scale, Table, suggestion};
+
+const ROLL_ROWS: u64 = 1_000_000;
+/// In microseconds, where an input is live.
+const ROLL_EVERY: i64 = 60_000_000;
 
 #[derive(Args)]
 pub(super) struct ResultFlags {
@@ -20,10 +25,10 @@ pub(super) struct ResultFlags {
     /// The instant of --emit snapshot [default: the end of time]
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     at: Option<String>,
-    /// [default: table for a terminal, csv for an --output that ends in .csv, else jsonl]
+    /// [default: table for a terminal, csv or parquet for an --output that ends so, else jsonl]
     #[arg(long, value_enum)]
     format: Option<FormatName>,
-    /// Write the results here, and not to stdout
+    /// Write the results here, and not to stdout. A path that ends in / is a folder of files that roll over
     #[arg(long, value_name = "PATH")]
     output: Option<PathBuf>,
     /// In CSV, leave text such as =1+1 as it is, although a spreadsheet would run it
@@ -52,12 +57,16 @@ enum FormatName {
     Table,
     Csv,
     Jsonl,
+    Parquet,
 }
 
-enum Target<'a> {
+enum Place<'a> {
     Stdout,
-    /// With the flag or the sink that names it.
+    /// These two with the flag or the sink that names them.
     File(&'a Path, String),
+    Folder(Rolling, String),
+    /// With the columns of its key.
+    Topic(&'a Table, Vec<usize>),
     Nowhere,
 }
 
@@ -65,7 +74,7 @@ enum Target<'a> {
 pub(super) struct Destination<'a> {
     pub emit: Emit,
     format: SheetFormat,
-    target: Target<'a>,
+    place: Place<'a>,
 }
 
 /// A result's writer.
@@ -74,6 +83,7 @@ pub(super) struct Sink {
     /// What to call it in an error.
     pub name: String,
     pub is_stdout: bool,
+    pub is_topic: bool,
 }
 
 fn unless_dash(path: Option<&Path>) -> Option<&Path> {
@@ -84,14 +94,21 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
+fn is_folder(path: &Path) -> bool {
+    path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+}
+
+fn goes_elsewhere(sink: &Table) -> bool {
+    matches!(sink.connector, Connector::Blackhole | Connector::Kafka)
+}
+
 impl ResultFlags {
-    fn target<'a>(&'a self, sink: Option<&'a Table>) -> Target<'a> {
+    /// With what names it.
+    fn path<'a>(&'a self, sink: Option<&'a Table>) -> Option<(&'a Path, String)> {
         match (sink, sink.and_then(|sink| unless_dash(sink.path.as_deref()))) {
-            (Some(sink), _) if sink.connector == Connector::Blackhole => Target::Nowhere,
-            (Some(sink), Some(path)) => Target::File(path, format!("the sink `{}`", sink.name)),
-            _ => {
-                unless_dash(self.output.as_deref()).map_or(Target::Stdout, |path| Target::File(path, "--output".into()))
-            }
+            (Some(sink), _) if goes_elsewhere(sink) => None,
+            (Some(sink), Some(path)) => Some((path, format!("the sink `{}`", sink.name))),
+            _ => unless_dash(self.output.as_deref()).map(|path| (path, "--output".into())),
         }
     }
 
@@ -99,9 +116,7 @@ impl ResultFlags {
     pub fn check<'a>(&'a self, plan: &'a Plan) -> Result<Vec<(String, &'a Path)>, Failure> {
         let sinks = plan.results.iter().map(|result| result.sink.as_ref());
         let lacks_path = |sink: &Option<&Table>| {
-            sink.is_none_or(|sink| {
-                sink.connector != Connector::Blackhole && unless_dash(sink.path.as_deref()).is_none()
-            })
+            sink.is_none_or(|sink| !goes_elsewhere(sink) && unless_dash(sink.path.as_deref()).is_none())
         };
         match sinks.clone().filter(lacks_path).count() {
             0 if self.output.is_some() => {
@@ -128,13 +143,15 @@ impl ResultFlags {
                     "remove its 'emit', or make it csv or jsonl",
                 ));
             }
-            if let Target::File(path, role) = self.target(sink) {
-                if self.format.is_none() && !sink.is_some_and(Table::names_its_format) && has_extension(path, "parquet")
-                {
-                    return Err(Failure::call("writing Parquet is not supported", "name a .csv or .jsonl file"));
-                }
-                files.push((role, path));
+            let path = self.path(sink);
+            let rolls = |sink: &&Table| sink.route.roll_rows.is_some() || sink.route.roll_every.is_some();
+            if let Some(sink) = sink.filter(rolls).filter(|_| !path.as_ref().is_some_and(|(path, _)| is_folder(path))) {
+                return Err(Failure::call(
+                    format!("`{}` is no folder, so it cannot roll", sink.name),
+                    "end its 'path' with /",
+                ));
             }
+            files.extend(path.filter(|(path, _)| !is_folder(path)).map(|(path, role)| (role, path)));
         }
         Ok(files)
     }
@@ -148,12 +165,17 @@ impl ResultFlags {
         })
     }
 
-    pub fn destination<'a>(&'a self, result: &'a Answer, scale: Scale) -> Result<Destination<'a>, Failure> {
-        let (sink, target) = (result.sink.as_ref(), self.target(result.sink.as_ref()));
+    pub fn destination<'a>(
+        &'a self,
+        result: &'a Answer,
+        plan: &Plan,
+        scales: Scales,
+    ) -> Result<Destination<'a>, Failure> {
+        let sink = result.sink.as_ref();
         let emit = match self.emit_name(sink) {
             EmitName::Changes => Emit::Changes,
             EmitName::History => Emit::History,
-            EmitName::Snapshot => Emit::Snapshot(instant("--at", self.at.as_deref().unwrap_or("inf"), scale)?),
+            EmitName::Snapshot => Emit::Snapshot(instant("--at", self.at.as_deref().unwrap_or("inf"), scales.valid)?),
             EmitName::Append => Emit::Append,
             EmitName::Update => Emit::Update,
             EmitName::Complete => Emit::Complete,
@@ -163,35 +185,105 @@ impl ResultFlags {
                 "these results are written as they come, so ORDER BY does not sort them; --emit snapshot, history and complete do",
             );
         }
-        let by_default = match &target {
-            Target::Stdout if io::stdout().is_terminal() => FormatName::Table,
-            Target::File(path, _) if has_extension(path, "csv") => FormatName::Csv,
-            _ => FormatName::Jsonl,
+        let (path, format) = (self.path(sink), self.format_name(sink));
+        let place = match (sink, path) {
+            (Some(sink), _) if sink.connector == Connector::Kafka => Place::Topic(sink, key_columns(sink, emit)?),
+            (Some(sink), _) if sink.connector == Connector::Blackhole => Place::Nowhere,
+            (_, Some((path, role))) if is_folder(path) => {
+                let extension = match format {
+                    FormatName::Table => "txt",
+                    FormatName::Csv => "csv",
+                    FormatName::Jsonl if emit == Emit::Changes => "changes",
+                    FormatName::Jsonl => "jsonl",
+                    FormatName::Parquet => "parquet",
+                };
+                let rows = sink.and_then(|sink| sink.route.roll_rows).unwrap_or(ROLL_ROWS);
+                let every = roll_every(sink, plan, scales.arrival)?;
+                Place::Folder(Rolling { folder: path.to_owned(), extension, rows, every }, role)
+            }
+            (_, Some((path, role))) => Place::File(path, role),
+            (_, None) if matches!(format, FormatName::Parquet) && io::stdout().is_terminal() => {
+                return Err(Failure::call("Parquet is not for a terminal", "name a file with --output"));
+            }
+            (_, None) => Place::Stdout,
         };
-        let own = sink
-            .and_then(Table::known_format)
-            .map(|format| if format == Format::Csv { FormatName::Csv } else { FormatName::Jsonl });
-        let format = match own.or(self.format).unwrap_or(by_default) {
+        let format = match format {
             FormatName::Table => SheetFormat::Table,
             FormatName::Csv => SheetFormat::Csv {
                 exact: self.exact_csv,
                 delimiter: sink.and_then(|sink| sink.dialect().delimiter).unwrap_or(b','),
             },
             FormatName::Jsonl => SheetFormat::JsonLines,
+            FormatName::Parquet => SheetFormat::Parquet,
         };
-        Ok(Destination { emit, format, target })
+        Ok(Destination { emit, format, place })
+    }
+
+    fn format_name(&self, sink: Option<&Table>) -> FormatName {
+        let own = sink.and_then(Table::known_format).map(|format| match format {
+            Format::Csv => FormatName::Csv,
+            Format::Parquet => FormatName::Parquet,
+            _ => FormatName::Jsonl,
+        });
+        own.or(self.format).unwrap_or_else(|| match self.path(sink) {
+            None if io::stdout().is_terminal() => FormatName::Table,
+            Some((path, _)) if has_extension(path, "csv") => FormatName::Csv,
+            Some((path, _)) if has_extension(path, "parquet") => FormatName::Parquet,
+            _ => FormatName::Jsonl,
+        })
     }
 }
 
-impl Destination<'_> {
-    pub fn open(&self, result: &Answer, files: &mut Files, scales: Scales) -> Result<Sink, Failure> {
-        let (output, name) = match &self.target {
-            Target::Stdout => (files.create_or_stdout(None, "")?, "the output".to_owned()),
-            Target::File(path, role) => (files.create(path, role)?, path.display().to_string()),
-            Target::Nowhere => (Box::new(io::sink()) as _, String::new()),
+fn roll_every(sink: Option<&Table>, plan: &Plan, arrival: Scale) -> Result<Option<i64>, Failure> {
+    let Some((sink, every)) = sink.and_then(|sink| Some((sink, sink.route.roll_every?))) else {
+        return Ok(plan.inputs.iter().any(|(table, _)| table.is_live()).then_some(ROLL_EVERY));
+    };
+    let unfit = |help| Failure::call(format!("the 'roll-every' of `{}` does not suit its arrivals", sink.name), help);
+    match every.on(arrival).map_err(unfit)? {
+        every if every > Span::ZERO => Ok(every.ticks()),
+        _ => Err(unfit("give a duration above 0, or inf")),
+    }
+}
+
+fn key_columns(sink: &Table, emit: Emit) -> Result<Vec<usize>, Failure> {
+    if emit == Emit::Changes && !sink.route.key_fields.is_empty() {
+        let message = format!(
+            "`{}` writes changes, whose syncs must follow all that they seal, so it cannot have keys",
+            sink.name
+        );
+        return Err(Failure::call(message, "remove 'key.fields', or set 'emit' to 'append' or 'update'"));
+    }
+    let names = || sink.columns.iter().map(|column| &*column.name);
+    let place = |key: &String| {
+        let unknown = || {
+            Failure::call(format!("'key.fields' names `{key}`, which `{}` lacks", sink.name), suggestion(key, names()))
         };
-        let emitter = Emitter::new(self.emit, self.format, output, result, scales);
+        names().position(|name| name == key).ok_or_else(unknown)
+    };
+    sink.route.key_fields.iter().map(place).collect()
+}
+
+impl Destination<'_> {
+    pub fn check_folder(&self, files: &mut Files) -> Result<(), Failure> {
+        if let Place::Folder(rolling, role) = &self.place { files.check_folder(rolling, role) } else { Ok(()) }
+    }
+
+    pub fn open(&self, result: &Answer, files: &mut Files, scales: Scales) -> Result<Sink, Failure> {
+        let (target, name) = match &self.place {
+            Place::Stdout => {
+                let redraws = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+                (if redraws { Target::Screen } else { Target::Stream }(stdout()), "the output".to_owned())
+            }
+            Place::File(path, role) => (Target::Stream(files.create(path, role)?), path.display().to_string()),
+            Place::Folder(rolling, _) => (Target::Folder(rolling.clone()), rolling.folder.display().to_string()),
+            Place::Topic(sink, key) => {
+                (Target::Topic(Topic::open(&sink.route)?, key.clone()), format!("the topic {}", sink.route.topic))
+            }
+            Place::Nowhere => (Target::Stream(Box::new(io::sink())), String::new()),
+        };
+        let emitter = Emitter::new(self.emit, self.format, target, result, scales);
         let emitter = emitter.map_err(|error| Failure::writing_results(&name, &error))?;
-        Ok(Sink { emitter, name, is_stdout: matches!(self.target, Target::Stdout) })
+        let (is_stdout, is_topic) = (matches!(self.place, Place::Stdout), matches!(self.place, Place::Topic(..)));
+        Ok(Sink { emitter, name, is_stdout, is_topic })
     }
 }

@@ -25,7 +25,7 @@ impl Progress {
     pub fn new(is_wanted: bool, total_bytes: Option<u64>) -> Self {
         let template = match total_bytes {
             Some(_) => "{wide_bar} {percent}%  {msg}  {eta} left",
-            None => "{spinner} {bytes}  {msg}  {elapsed}",
+            None => "{spinner} {msg}  {elapsed}",
         };
         let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::with_draw_target(total_bytes, ProgressDrawTarget::hidden()).with_style(style);
@@ -77,15 +77,17 @@ pub(super) fn warn_of_losses(job: &Job, late_output: Option<&Path>) {
 pub(super) struct Counts {
     #[serde(flatten)]
     total: Metrics,
+    /// Rows that could not be read.
+    skipped: u64,
     /// If there are several results.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     sinks: BTreeMap<String, Metrics>,
 }
 
 impl Counts {
-    pub fn of(jobs: &mut [Job], plan: &Plan) -> Counts {
+    pub fn of(jobs: &mut [Job], plan: &Plan, skipped: u64) -> Counts {
         if let ([job], [_]) = (&*jobs, &plan.results[..]) {
-            return Counts { total: job.run.metrics(), sinks: BTreeMap::new() };
+            return Counts { total: job.run.metrics(), skipped, sinks: BTreeMap::new() };
         }
         let (mut total, mut sinks) = (Metrics::default(), BTreeMap::new());
         for Job { run, group, .. } in jobs {
@@ -107,17 +109,15 @@ impl Counts {
                 sinks.insert(plan.results[result].name().to_owned(), own);
             }
         }
-        Counts { total, sinks }
+        Counts { total, skipped, sinks }
     }
 
     pub fn summary(&self, scales: Scales) -> String {
         let of_sink =
             |(name, metrics): (&String, &Metrics)| format!("\n== {}{}", printable(name), summary(metrics, scales));
-        if self.sinks.is_empty() {
-            summary(&self.total, scales)
-        } else {
-            itertools::join(self.sinks.iter().map(of_sink), "\n")
-        }
+        let each = itertools::join(self.sinks.iter().map(of_sink), "\n");
+        let skipped = (self.skipped > 0).then(|| format!("\n{:<12} {}", "skipped", HumanCount(self.skipped)));
+        (if self.sinks.is_empty() { summary(&self.total, scales) } else { each }) + &skipped.unwrap_or_default()
     }
 }
 

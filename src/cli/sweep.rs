@@ -114,7 +114,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<(), Failure> {
     }
     let rows = pairs.iter().map(|(block, remember)| AsTyped { block: &block.0, remember: &remember.0 }).zip(&grid);
     let csv_goes_to_stdout = csv_output.is_none() && (arguments.output.is_some() || !io::stdout().is_terminal());
-    if let Some(output) = csv_output.or_else(|| csv_goes_to_stdout.then(|| Box::new(io::stdout()) as Box<dyn Write>)) {
+    if let Some(output) = csv_output.or_else(|| csv_goes_to_stdout.then(|| Box::new(io::stdout()) as _)) {
         write_csv(output, rows).map_err(|error| Failure::writing_results("the results", &error))?;
     }
     if csv_goes_to_stdout { Ok(()) } else { print_table(&summary_table(&grid, bench.units[0])) }

@@ -93,6 +93,14 @@ pub enum Output<R> {
     },
 }
 
+impl<R> Output<R> {
+    /// The arrival time of the step that said it.
+    pub fn arrival(&self) -> Time {
+        let (Output::Change { arrival, .. } | Output::Sync { arrival, .. }) = self;
+        *arrival
+    }
+}
+
 /// An input message that was not applied as it stood.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -57,6 +57,11 @@ impl Steps {
         self.latest_arrival
     }
 
+    #[cfg(feature = "cli")]
+    pub fn latest_step(&self) -> Time {
+        self.latest_step
+    }
+
     pub fn have_begun(&self) -> bool {
         self.have_begun
     }

@@ -3,6 +3,7 @@
 //! A `Stream` is a graph of [`node::Node`]s that only describes a query. A `Run` puts an intake
 //! before it and a gate behind it, and hands batches of steps to an [`engine::Backend`].
 
+mod callbacks;
 mod checking;
 mod custom;
 #[cfg(feature = "differential")]

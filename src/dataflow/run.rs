@@ -5,6 +5,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use super::callbacks::Callbacks;
 use super::checking::{Checking, CheckingEngine};
 #[cfg(feature = "differential")]
 use super::differential_engine::DifferentialEngine;
@@ -18,7 +19,7 @@ use super::reference_engine::ReferenceEngine;
 use super::timely_engine::TimelyEngine;
 use super::{Changes, Engine, Input, Log, Options, Stream};
 use crate::consistency::{Error, Message, Metrics, Output, Refused, RowError, Schedule};
-use crate::model::{Data, Event, History, Time};
+use crate::model::{Change, Data, Event, History, Time};
 use crate::operators::Size;
 
 /// A query running at one level, pushed and stepped on the caller's thread.
@@ -48,6 +49,7 @@ pub struct Run<R> {
     outlet: Outlet<R>,
     /// Present if the query is of several results.
     fan: Option<Fan<R>>,
+    callbacks: Callbacks<R>,
     failure: Option<Error>,
 }
 
@@ -93,7 +95,16 @@ impl<R: Data> Run<R> {
         };
         // The other engines take no fast path, so that they check them.
         let outlet = Outlet::new(query.facts(), options.engine == Engine::Timely);
-        Ok(Run { ports, front, in_flight: VecDeque::new(), engine, outlet, fan: None, failure: None })
+        Ok(Run {
+            ports,
+            front,
+            in_flight: VecDeque::new(),
+            engine,
+            outlet,
+            fan: None,
+            callbacks: Callbacks::default(),
+            failure: None,
+        })
     }
 
     /// Starts several results at once, each of which blocks so much longer than `options` say; the first, no
@@ -233,6 +244,40 @@ impl<R: Data> Run<R> {
         self.outlet.output.drain(..)
     }
 
+    /// Calls `take` with each change to the result and its arrival, as batches are computed, on the caller's thread.
+    /// So a slow one slows whoever feeds the run. With any callback, nothing is left to [`drain`](Self::drain).
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, aggregate::Count};
+    /// use std::sync::mpsc;
+    ///
+    /// let (visits, (to_counts, counts), (to_sizes, sizes)) = (Input::log("visits"), mpsc::channel(), mpsc::channel());
+    /// let mut run = Run::new(&visits.stream().reduce(Count), Level::MIDDLE)?;
+    /// run.on_change(move |_, change| to_counts.send((change.is_insert(), change.row.1)).unwrap());
+    /// run.on_step(move |_, outputs| to_sizes.send(outputs.len()).unwrap());
+    /// run.insert_all(&visits, [1, 2].map(|at| (at, Event::since(at, ('a', ())))))?;
+    /// run.step()?;
+    /// assert_eq!(Vec::from_iter(counts.try_iter()), [(true, 1), (false, 1), (true, 2)]);
+    /// assert_eq!(Vec::from_iter(sizes.try_iter()), [1, 2]);
+    /// assert_eq!(run.drain().count(), 0);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn on_change(&mut self, mut take: impl FnMut(Time, &Change<R>) + 'static) {
+        self.on_step(move |arrival, outputs| {
+            for output in outputs {
+                if let Output::Change { change, .. } = output {
+                    take(arrival, change);
+                }
+            }
+        });
+    }
+
+    /// As [`on_change`](Self::on_change), but once for each step that says anything, with all its changes and its
+    /// sync. Between two calls the result keeps the promise; between two changes of one step it need not.
+    pub fn on_step(&mut self, take: impl FnMut(Time, &[Output<R>]) + 'static) {
+        self.callbacks.add(Box::new(take));
+    }
+
     /// [Finishes](Self::finish) a run whose output was never drained, and gives its history.
     ///
     /// # Errors
@@ -291,6 +336,14 @@ impl<R: Data> Run<R> {
         }
     }
 
+    /// Ends the open step, unless a message that arrives after `time` could still join it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn end_steps_through(&mut self, time: Time) {
+        if self.front.steps.latest_step() <= time {
+            self.front.end_step(&mut self.ports);
+        }
+    }
+
     /// A sync that is no message of its own: a watermark's, or an input's end. It joins the open step.
     #[cfg(feature = "cli")]
     pub(crate) fn seal<S: Data, K>(&mut self, input: &Input<S, K>, time: Time) -> Result<(), Error> {
@@ -345,6 +398,7 @@ impl<R: Data> Run<R> {
             Ok(())
         }));
         self.failure = outcome.unwrap_or_else(|payload| Err(failure_of(&*payload))).err();
+        self.callbacks.call(&mut self.outlet.output);
         self.check()
     }
 }

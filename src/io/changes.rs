@@ -6,17 +6,15 @@ use serde_json::value::RawValue;
 
 use super::formats::{JsonRows, Lines, Object, text_of};
 use super::sheet::{Cell, Scales, json_keys, write_json_object};
-use super::source::{Body, Record, RecordReader, watermark_of};
+use super::sources::item::{Content, Item, Items};
 use super::{DataError, Result, found_names, quoted};
 use crate::consistency::{Id, Message};
 use crate::model::{Event, Time};
-use crate::sql::{Row, Scale, Table, Type, suggestion};
+use crate::sql::{Layout, Row, Scale, Table, Type, suggestion};
 
 pub(super) struct ChangesInput {
     lines: Lines,
-    rows: JsonRows,
-    table: Table,
-    scales: TimeScales,
+    messages: Messages,
     /// A pipe's writer may have died, so its end alone proves nothing.
     needs_closing_message: bool,
 }
@@ -53,54 +51,65 @@ pub(super) fn after_stop() -> DataError {
     DataError::new("a message comes after `stop`", "remove the `stop` line to go on past it")
 }
 
-impl ChangesInput {
-    pub fn new(lines: Lines, table: &Table, is_pipe: bool) -> Self {
-        ChangesInput {
-            lines,
-            rows: JsonRows::new(&table.layout()),
-            table: table.clone(),
-            scales: TimeScales { valid: table.scale(), arrival: None },
-            needs_closing_message: is_pipe && !table.allow_unsealed_end,
-        }
+/// Reads messages whose rows have a table's columns.
+pub(super) struct Messages {
+    rows: JsonRows,
+    pub scales: TimeScales,
+}
+
+impl Messages {
+    pub fn new(layout: &Layout, valid: Option<Scale>) -> Self {
+        Messages { rows: JsonRows::new(layout), scales: TimeScales { valid, arrival: None } }
+    }
+
+    pub fn parse(&mut self, text: &str) -> Result<(Time, Content)> {
+        let message = Object::parse(text).and_then(|object| self.read(&object));
+        message.map_err(|error| DataError { record: Some(text.to_owned()), ..error })
+    }
+
+    /// With its arrival.
+    pub fn read(&mut self, object: &Object<'_>) -> Result<(Time, Content)> {
+        let (arrival, said) = read_message(object, &mut self.scales)?;
+        let content = match said {
+            Said::Insert { id, start, end, row } => {
+                let row = self.rows.row(&Object::parse(row.get())?)?;
+                Content::Message(Message::Insert { id, event: Event { start, end, row } })
+            }
+            Said::Retract { id, end, new_end } => Content::Message(Message::Retract { id, end, new_end }),
+            Said::Sync(time) => Content::Sync(time),
+            Said::Tick => Content::Tick,
+            Said::Stop => Content::Stop,
+        };
+        Ok((arrival, content))
     }
 }
 
-impl RecordReader for ChangesInput {
-    fn next_record(&mut self) -> Result<Option<Record>> {
+impl ChangesInput {
+    pub fn new(lines: Lines, table: &Table, is_pipe: bool) -> Self {
+        let messages = Messages::new(&table.layout(), table.scale());
+        ChangesInput { lines, messages, needs_closing_message: is_pipe && !table.allow_unsealed_end }
+    }
+}
+
+impl Items for ChangesInput {
+    fn next_item(&mut self) -> Result<Option<Item>> {
         let Some((line, text)) = self.lines.next()? else {
             if self.needs_closing_message {
                 return Err(cut_short("'allow-unsealed-end' = 'true' on the table").at(self.lines.number));
             }
             return Ok(None);
         };
-        let mut read = || {
-            let (arrival, said) = read_message(&Object::parse(text)?, &mut self.scales)?;
-            let body = match said {
-                Said::Insert { id, start, end, row } => {
-                    let row = self.rows.row(&Object::parse(row.get())?)?;
-                    let watermark = watermark_of(&self.table, &row)?;
-                    Body::Message { message: Message::Insert { id, event: Event { start, end, row } }, watermark }
-                }
-                Said::Retract { id, end, new_end } => {
-                    Body::Message { message: Message::Retract { id, end, new_end }, watermark: None }
-                }
-                Said::Sync(time) => Body::Sync(time),
-                Said::Tick => Body::Tick,
-                Said::Stop => Body::Stop,
-            };
-            Ok(Record { line, arrival, body })
-        };
-        let record = read().map_err(|error: DataError| error.at(line))?;
-        self.needs_closing_message &= !matches!(record.body, Body::Stop | Body::Sync(Time::INFINITY));
-        Ok(Some(record))
+        let (arrival, content) = self.messages.parse(text).map_err(|error| error.at(line))?;
+        self.needs_closing_message &= !matches!(content, Content::Stop | Content::Sync(Time::INFINITY));
+        Ok(Some(Item { arrival: Some(arrival), ..Item::at_line(line, content) }))
     }
 
     fn scales(&self) -> (Option<Scale>, Option<Scale>) {
-        (self.scales.valid, self.scales.arrival)
+        (self.messages.scales.valid, self.messages.scales.arrival)
     }
 
     fn closing_warning(&self) -> Option<String> {
-        self.rows.closing_warning()
+        self.messages.rows.closing_warning()
     }
 }
 
@@ -181,6 +190,17 @@ impl ChangesWriter {
         ChangesWriter { keys, types, scales, line: String::new() }
     }
 
+    pub(super) fn of_table(table: &Table, scales: Scales) -> Self {
+        ChangesWriter::new(
+            &Vec::from_iter(table.columns.iter().map(|column| (column.name.clone(), column.of_type))),
+            scales,
+        )
+    }
+
+    pub(super) fn valid_time(&self, time: Time) -> Cell<'static> {
+        Cell::Time(time, self.scales.valid)
+    }
+
     /// Writes an input's message as it came, with `more` members before its own.
     pub fn write_message(
         &mut self,
@@ -214,17 +234,42 @@ impl ChangesWriter {
         members: &[(&str, Cell<'_>)],
         row: Option<&Row>,
     ) -> io::Result<()> {
-        self.line.clear();
-        self.line.extend([r#"{"op":""#, op, "\""]);
-        for (key, cell) in [("arrival", Cell::Time(arrival, self.scales.arrival))].iter().chain(members) {
-            self.line.extend([",\"", key, "\":"]);
-            cell.write_json(&mut self.line);
-        }
-        if let Some(row) = row {
-            self.line.push_str(r#","row":"#);
-            write_json_object(&self.keys, Cell::of_row(row, &self.types), &mut self.line);
-        }
-        self.line.push_str("}\n");
+        let arrival = [("op", Cell::Text(op)), ("arrival", Cell::Time(arrival, self.scales.arrival))];
+        let row = row.map(|row| Cell::of_row(row, &self.types));
+        write_line(arrival.iter().chain(members).copied(), &self.keys, row, &mut self.line);
         output.write_all(self.line.as_bytes())
     }
+}
+
+/// The members of a message, in their order as the columns of a sheet.
+pub(super) const MEMBERS: [&str; 7] = ["op", "arrival", "id", "start", "end", "new_end", "time"];
+
+/// Makes a line of a sheet's cells: those of the [`MEMBERS`], blank if it lacks them, and those of any row.
+pub(super) fn write_cells<'a>(mut cells: impl Iterator<Item = Cell<'a>>, keys: &[String], line: &mut String) {
+    let members = MEMBERS.map(|name| (name, cells.next().unwrap_or(Cell::Blank)));
+    let has_row = !matches!(members[2].1, Cell::Blank);
+    write_line(
+        members.into_iter().filter(|member| !matches!(member.1, Cell::Blank)),
+        keys,
+        has_row.then_some(cells),
+        line,
+    );
+}
+
+fn write_line<'a, 'b>(
+    members: impl Iterator<Item = (&'a str, Cell<'a>)>,
+    keys: &[String],
+    row: Option<impl Iterator<Item = Cell<'b>>>,
+    line: &mut String,
+) {
+    line.clear();
+    for (key, cell) in members {
+        line.extend([if line.is_empty() { "{\"" } else { ",\"" }, key, "\":"]);
+        cell.write_json(line);
+    }
+    if let Some(row) = row {
+        line.push_str(r#","row":"#);
+        write_json_object(keys, row, line);
+    }
+    line.push_str("}\n");
 }

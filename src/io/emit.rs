@@ -1,17 +1,19 @@
 //! Turns a run's output into what `--emit` asks for.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 use std::iter;
 
 use itertools::Itertools;
 
-use super::changes::ChangesWriter;
+use super::changes::MEMBERS;
+use super::console::Screen;
 use super::current::{Copies, Moves, add_copies};
+use super::open_events::OpenEvents;
 use super::sheet::{Cell, Scales, Sheet, SheetFormat};
+use super::target::{Buffer, Target, Writer};
 use crate::consistency::{Output, Step};
 use crate::dataflow::Stream;
-use crate::model::{Change, Event, Span, Time};
+use crate::model::{Change, Event, Time};
 use crate::sql::{Answer, Direction, Row, Type, unique_names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +41,8 @@ impl Emit {
 
 pub(crate) struct Emitter {
     emit: Emit,
-    target: Target,
+    output: Out,
+    is_table: bool,
     types: Vec<Type>,
     scales: Scales,
     open: OpenEvents,
@@ -52,91 +55,68 @@ pub(crate) struct Emitter {
     latest_arrival: Time,
 }
 
-enum Target {
-    Changes(Box<dyn Write>, ChangesWriter),
-    Sheet(Sheet),
+enum Out {
+    Rows(Box<Writer>),
+    /// `complete` on a terminal, with the result's names, and whether it has changed since it was drawn.
+    Redrawn {
+        screen: Screen,
+        names: Vec<String>,
+        is_stale: bool,
+    },
 }
 
-/// The output events that may yet change, with their ids.
-struct OpenEvents {
-    /// An event is final once this long after its start is sealed, or else its end.
-    settles_after: Span,
-    /// Each event stands behind the instant that makes it final. Equal events have an id each.
-    ids: BTreeMap<(Time, Event<Row>), Vec<u64>>,
-    latest_id: u64,
-}
-
-impl OpenEvents {
-    /// Gives the id of the event changed: of equal ones, the newest.
-    fn apply(&mut self, change: Change<Row>) -> u64 {
-        let settled = if self.settles_after.is_finite() { change.start + self.settles_after } else { Time::INFINITY };
-        let key = |end: Time, row: Row| (end.min(settled), Event::new(change.start, end, row));
-        let (is_insert, is_removal, mut row) = (change.is_insert(), change.is_removal(), change.row);
-        let mut id = None;
-        if !is_insert {
-            let old = key(change.old_end, row);
-            if let Some(ids) = self.ids.get_mut(&old) {
-                id = ids.pop();
-                if ids.is_empty() {
-                    self.ids.remove(&old);
-                }
-            }
-            row = old.1.row;
-        }
-        self.latest_id += u64::from(id.is_none());
-        let id = id.unwrap_or(self.latest_id);
-        if !is_removal {
-            let ids = self.ids.entry(key(change.new_end, row)).or_default();
-            ids.insert(ids.partition_point(|&other| other < id), id);
-        }
-        id
-    }
-
-    /// Takes the events that are final once everything before `sealed` is.
-    fn close(&mut self, sealed: Time) -> impl Iterator<Item = Event<Row>> {
-        let next = move || {
-            Some(
-                self.ids
-                    .first_entry()
-                    .filter(|first| first.key().0 < sealed || sealed == Time::INFINITY)?
-                    .remove_entry(),
-            )
-        };
-        iter::from_fn(next).flat_map(|((_, event), ids)| iter::repeat_n(event, ids.len()))
+impl Out {
+    #[inline]
+    fn write<'a>(&mut self, cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {
+        if let Out::Rows(writer) = self { writer.write(cells) } else { Ok(()) }
     }
 }
 
 impl Emitter {
-    pub fn new(
-        emit: Emit,
-        format: SheetFormat,
-        output: Box<dyn Write>,
-        result: &Answer,
-        scales: Scales,
-    ) -> io::Result<Self> {
-        let own_columns: &[&str] = match (emit, format) {
-            (Emit::Changes, SheetFormat::Table) => &["op", "arrival", "id", "start", "end", "new_end"],
-            (Emit::Changes, _) => &["op", "arrival", "id", "start", "end", "new_end", "time"],
+    pub fn new(emit: Emit, format: SheetFormat, target: Target, result: &Answer, scales: Scales) -> io::Result<Self> {
+        let own: &[&str] = match (emit, format) {
+            // A terminal has no room for a column that only syncs fill, so they use `start`.
+            (Emit::Changes, SheetFormat::Table) => &MEMBERS[..6],
+            (Emit::Changes, _) => &MEMBERS,
             (Emit::History | Emit::Append, _) => &["valid_start", "valid_end"],
             (Emit::Snapshot(_), _) => &[],
             (Emit::Update, _) => &["arrival", "op"],
             (Emit::Complete, _) => &["arrival", "rows"],
         };
-        let (stream, order) = emit.source(result);
-        let names =
-            own_columns.iter().map(|&name| name.to_owned()).chain(result.columns.iter().map(|(name, _)| name.clone()));
-        let target = match (emit, format) {
-            (Emit::Changes, SheetFormat::JsonLines) => {
-                Target::Changes(output, ChangesWriter::new(&result.columns, scales))
-            }
-            _ => Target::Sheet(Sheet::new(format, output, &unique_names(names))?),
+        let type_of = |name: &str| match name {
+            "op" => Type::String,
+            "id" | "rows" => Type::BigInt,
+            "arrival" => scales.arrival.instant_type(),
+            _ => scales.valid.instant_type(),
         };
+        let all = own.iter().map(|&name| (name.to_owned(), type_of(name))).chain(result.columns.iter().cloned());
+        let (names, types): (Vec<_>, Vec<_>) = all.unzip();
+        let output = match (emit, format, target) {
+            (Emit::Complete, SheetFormat::Table, Target::Screen(output)) => {
+                Out::Redrawn { screen: Screen::new(output), names: names[own.len()..].to_vec(), is_stale: true }
+            }
+            // A message keeps its row apart, so their names cannot clash.
+            (Emit::Changes, SheetFormat::JsonLines, target) => Out::Rows(Box::new(Writer::new(
+                target,
+                SheetFormat::Changes,
+                names.into_iter().zip(types).collect(),
+                own.len(),
+            )?)),
+            (_, _, target) => Out::Rows(Box::new(Writer::new(
+                target,
+                format,
+                unique_names(names).into_iter().zip(types).collect(),
+                own.len(),
+            )?)),
+        };
+        let (stream, order) = emit.source(result);
         Ok(Emitter {
             emit,
-            target,
+            output,
+            is_table: format == SheetFormat::Table,
             types: result.columns.iter().map(|(_, of_type)| *of_type).collect(),
             scales,
-            open: OpenEvents { settles_after: stream.facts().settles_after(), ids: BTreeMap::new(), latest_id: 0 },
+            open: OpenEvents::new(stream.facts().settles_after()),
             closed: Vec::new(),
             valid: Copies::new(),
             moves: Moves::default(),
@@ -154,43 +134,77 @@ impl Emitter {
     pub fn take(&mut self, outputs: impl Iterator<Item = Output<Row>>, steps: &[Step]) -> io::Result<()> {
         let mut outputs = outputs.peekable();
         for step in steps {
-            let is_its_own = |(Output::Change { arrival, .. } | Output::Sync { arrival, .. }): &Output<Row>| {
-                *arrival == step.arrival
-            };
-            outputs.peeking_take_while(is_its_own).try_for_each(|output| self.take_one(output))?;
+            outputs
+                .peeking_take_while(|output| output.arrival() == step.arrival)
+                .try_for_each(|output| self.take_one(output))?;
             self.end_step(step)?;
         }
-        outputs.try_for_each(|output| self.take_one(output))
+        outputs.try_for_each(|output| self.take_one(output))?;
+        self.redraw(false)
+    }
+
+    /// No step before this arrival is still to come.
+    pub fn reach(&mut self, arrival: Time) -> io::Result<()> {
+        match &mut self.output {
+            Out::Rows(writer) if !matches!(self.emit, Emit::History | Emit::Snapshot(_)) => writer.reach(arrival),
+            _ => Ok(()),
+        }
     }
 
     fn end_step(&mut self, step: &Step) -> io::Result<()> {
         let (changed, arrival) = (self.moves.advance(step.frontier.due), Cell::Time(step.arrival, self.scales.arrival));
-        let (false, Target::Sheet(sheet)) = (changed.is_empty(), &mut self.target) else { return Ok(()) };
+        if changed.is_empty() {
+            return Ok(());
+        }
+        self.reach(step.arrival)?;
+        self.latest_arrival = step.arrival;
         if self.emit == Emit::Update {
             return [("remove", -1), ("add", 1)].into_iter().try_for_each(|(op, sign)| {
                 let mut rows =
                     changed.iter().flat_map(|(row, more)| iter::repeat_n(row, (sign * more).max(0) as usize));
                 rows.try_for_each(|row| {
-                    sheet.write([arrival, Cell::Text(op)].into_iter().chain(Cell::of_row(row, &self.types)))
+                    self.output.write([arrival, Cell::Text(op)].into_iter().chain(Cell::of_row(row, &self.types)))
                 })
             });
         }
         changed.into_iter().for_each(|(row, more)| add_copies(&mut self.valid, row, more));
+        if let Out::Redrawn { is_stale, .. } = &mut self.output {
+            *is_stale = true;
+            return Ok(());
+        }
         match self.valid.values().sum::<i64>() {
-            0 => sheet.write([arrival, Cell::Number(0)].into_iter().chain(self.types.iter().map(|_| Cell::Blank))),
+            0 => {
+                self.output.write([arrival, Cell::Number(0)].into_iter().chain(self.types.iter().map(|_| Cell::Blank)))
+            }
             rows => self.write_valid(&[arrival, Cell::Number(rows.into())]),
         }
     }
 
     fn write_valid(&mut self, before_each: &[Cell<'_>]) -> io::Result<()> {
-        let Target::Sheet(sheet) = &mut self.target else { return Ok(()) };
-        let places = |row: &Row| Direction::places(&self.order, row[self.types.len()..].iter().cloned());
-        let sorted = self.valid.iter().sorted_by_cached_key(|(row, _)| places(row));
-        let mut rows = sorted.flat_map(|(row, &copies)| iter::repeat_n(row, copies as usize));
-        rows.try_for_each(|row| sheet.write(before_each.iter().copied().chain(Cell::of_row(row, &self.types))))
+        in_order(&self.valid, &self.order, self.types.len())
+            .try_for_each(|row| self.output.write(before_each.iter().copied().chain(Cell::of_row(row, &self.types))))
+    }
+
+    /// Draws as many rows as fit, but for the last time, when all may scroll by.
+    fn redraw(&mut self, is_last: bool) -> io::Result<()> {
+        let Out::Redrawn { screen, names, is_stale } = &mut self.output else { return Ok(()) };
+        if !(is_last || (*is_stale && screen.is_ready())) {
+            return Ok(());
+        }
+        let (frame, room) = (Buffer::default(), if is_last { usize::MAX } else { screen.size().0.saturating_sub(4) });
+        let mut table = Sheet::new(SheetFormat::Table, Box::new(frame.clone()), names)?;
+        let mut shown = in_order(&self.valid, &self.order, self.types.len()).take(room);
+        shown.try_for_each(|row| table.write(Cell::of_row(row, &self.types)))?;
+        table.close()?;
+        let rows = self.valid.values().sum::<i64>() as usize;
+        let count = if rows > room { format!("the first {room} of {rows}") } else { rows.to_string() };
+        let footer = format!("rows: {count}, as of arrival {}", self.scales.arrival.show(self.latest_arrival));
+        *is_stale = false;
+        screen.draw(&format!("{}{footer}", String::from_utf8_lossy(&frame.take())))
     }
 
     fn take_one(&mut self, output: Output<Row>) -> io::Result<()> {
+        self.reach(output.arrival())?;
         match (self.emit, output) {
             (Emit::Update | Emit::Complete, Output::Change { change, .. }) => self.moves.apply(change),
             (Emit::Changes, Output::Change { arrival, change }) => {
@@ -216,15 +230,22 @@ impl Emitter {
     /// Writes what waited for the end. If an input was `stopped`, that is the result as it stands.
     pub fn finish(&mut self, stopped: Option<Time>) -> io::Result<()> {
         match (self.emit, stopped) {
-            (Emit::Changes, Some(arrival)) => self.write_mark("stop", arrival.max(self.latest_arrival), None)?,
+            (Emit::Changes, Some(arrival)) => {
+                self.reach(arrival)?;
+                self.write_mark("stop", arrival.max(self.latest_arrival), None)
+            }
             (Emit::History, _) => {
                 self.closed.extend(self.open.close(Time::INFINITY));
-                self.write_closed()?;
+                self.write_closed()
             }
-            (Emit::Snapshot(_), _) => self.write_valid(&[])?,
-            _ => {}
+            (Emit::Snapshot(_), _) => self.write_valid(&[]),
+            _ => Ok(()),
         }
-        self.flush()
+    }
+
+    /// Leaves the target whole, even if the run has failed.
+    pub fn close(&mut self) -> io::Result<()> {
+        if let Out::Rows(writer) = &mut self.output { writer.close() } else { self.redraw(true) }
     }
 
     /// Whether anything is written before the end.
@@ -233,10 +254,7 @@ impl Emitter {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        match &mut self.target {
-            Target::Changes(output, _) => output.flush(),
-            Target::Sheet(sheet) => sheet.flush(),
-        }
+        if let Out::Rows(writer) = &mut self.output { writer.flush() } else { self.redraw(false) }
     }
 
     fn count_at(&mut self, instant: Time, change: Change<Row>) {
@@ -254,10 +272,9 @@ impl Emitter {
                 Direction::places(&self.order, event.row[self.types.len()..].iter().cloned())
             });
         }
-        let Target::Sheet(sheet) = &mut self.target else { return Ok(()) };
         self.closed.drain(..).try_for_each(|event| {
             let lifetime = [event.start, event.end].map(|time| Cell::Time(time, self.scales.valid));
-            sheet.write(lifetime.into_iter().chain(Cell::of_row(&event.row, &self.types)))
+            self.output.write(lifetime.into_iter().chain(Cell::of_row(&event.row, &self.types)))
         })
     }
 
@@ -268,39 +285,25 @@ impl Emitter {
             true => ("insert", time(change.new_end), Cell::Blank),
             false => ("retract", time(change.old_end), time(change.new_end)),
         };
-        let members =
-            [("id", Cell::Number(id.into())), ("start", time(change.start)), ("end", end), ("new_end", new_end)];
-        match &mut self.target {
-            Target::Changes(output, writer) => writer.write(
-                output,
-                (op, arrival),
-                &members[..if change.is_insert() { 3 } else { 4 }],
-                Some(&change.row),
-            ),
-            Target::Sheet(sheet) => {
-                let sync_time = (!matches!(sheet, Sheet::Table(_))).then_some(Cell::Blank);
-                let head = [Cell::Text(op), Cell::Time(arrival, self.scales.arrival)]
-                    .into_iter()
-                    .chain(members.map(|(_, cell)| cell));
-                sheet.write(head.chain(sync_time).chain(Cell::of_row(&change.row, &self.types)))
-            }
-        }
+        let arrival = Cell::Time(arrival, self.scales.arrival);
+        let members = [Cell::Text(op), arrival, Cell::Number(id.into()), time(change.start), end, new_end];
+        let sync_time = (!self.is_table).then_some(Cell::Blank);
+        self.output.write(members.into_iter().chain(sync_time).chain(Cell::of_row(&change.row, &self.types)))
     }
 
     /// Writes a message that has no row.
     fn write_mark(&mut self, op: &str, arrival: Time, time: Option<Time>) -> io::Result<()> {
         self.latest_arrival = arrival;
-        let time = time.map(|time| ("time", Cell::Time(time, self.scales.valid)));
-        match &mut self.target {
-            Target::Changes(output, writer) => writer.write(output, (op, arrival), time.as_slice(), None),
-            Target::Sheet(sheet) => {
-                let mut cells = vec![Cell::Blank; 7 + self.types.len()];
-                cells[..2].copy_from_slice(&[Cell::Text(op), Cell::Time(arrival, self.scales.arrival)]);
-                // A terminal has no room for a column that only syncs fill, so they use `start`.
-                cells[if matches!(sheet, Sheet::Table(_)) { 3 } else { 6 }] =
-                    time.map_or(Cell::Blank, |(_, cell)| cell);
-                sheet.write(cells.into_iter())
-            }
-        }
+        let mut members = [Cell::Blank; MEMBERS.len()];
+        members[..2].copy_from_slice(&[Cell::Text(op), Cell::Time(arrival, self.scales.arrival)]);
+        members[if self.is_table { 3 } else { 6 }] =
+            time.map_or(Cell::Blank, |time| Cell::Time(time, self.scales.valid));
+        self.output.write(members.into_iter().chain(self.types.iter().map(|_| Cell::Blank)))
     }
+}
+
+/// Each of the rows, whose first `width` values are followed by the keys of this `order`.
+fn in_order<'a>(rows: &'a Copies, order: &[Direction], width: usize) -> impl Iterator<Item = &'a Row> + use<'a> {
+    let sorted = rows.iter().sorted_by_cached_key(|(row, _)| Direction::places(order, row[width..].iter().cloned()));
+    sorted.flat_map(|(row, &copies)| iter::repeat_n(row, copies as usize))
 }

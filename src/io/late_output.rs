@@ -14,15 +14,13 @@ pub(crate) struct LateOutput {
 
 impl LateOutput {
     pub fn new(output: Box<dyn Write>, plan: &Plan, scales: Scales) -> Self {
-        let writer = |table: &Table| {
-            let columns: Vec<_> = table.columns.iter().map(|column| (column.name.clone(), column.of_type)).collect();
-            (table.name.clone(), ChangesWriter::new(&columns, scales))
-        };
+        let writer = |table: &Table| (table.name.clone(), ChangesWriter::of_table(table, scales));
         LateOutput { output, inputs: plan.inputs.iter().map(|(table, _)| writer(table)).collect() }
     }
 
     /// `sinks` are those that refused it, where a script's sinks can differ in that.
-    pub fn write(&mut self, input: usize, sinks: Option<&str>, refused: &Refused<Row>) -> io::Result<()> {
+    /// `part` is the file, connection or partition that it came from, if its input has several.
+    pub fn write(&mut self, input: usize, [sinks, part]: [Option<&str>; 2], refused: &Refused<Row>) -> io::Result<()> {
         let reason = match refused.reason {
             Refusal::Late => "late",
             Refusal::InsertDropped => "insert-dropped",
@@ -31,6 +29,7 @@ impl LateOutput {
         let (name, writer) = &mut self.inputs[input];
         let mut members = vec![("input", Cell::Text(name)), ("reason", Cell::Text(reason))];
         members.extend(sinks.map(|sinks| ("sinks", Cell::Text(sinks))));
+        members.extend(part.map(|part| ("from", Cell::Text(part))));
         writer.write_message(&mut self.output, refused.arrival, &members, &refused.message)
     }
 

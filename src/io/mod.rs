@@ -1,26 +1,35 @@
-//! Formats: files and pipes into a run, and a run's output onto them.
+//! Sources and formats into a run, and a run's output out to its targets.
 
 mod changes;
+mod console;
 mod current;
 mod emit;
 pub(crate) mod formats;
+#[cfg_attr(not(feature = "kafka"), path = "kafka/absent.rs")]
+pub(crate) mod kafka;
 mod late_output;
 mod loose_rows;
+mod open_events;
 mod recording;
 mod sheet;
-mod source;
+mod skipped_output;
+mod sources;
+mod target;
 mod text_table;
 
 use std::fmt::Display;
 
 pub(crate) use changes::ChangesWriter;
+pub(crate) use console::{tell, tell_unescaped, warn};
 pub(crate) use emit::{Emit, Emitter};
 pub(crate) use formats::{RawRow, TimedFile};
 pub(crate) use late_output::LateOutput;
 pub(crate) use loose_rows::{LooseRows, RowNumber};
 pub(crate) use recording::{Recording, Rules, Told};
 pub(crate) use sheet::{Cell, Scales, Sheet, SheetFormat, io_error, printable};
-pub(crate) use source::{Body, Record, Source};
+pub(crate) use skipped_output::write_skipped;
+pub(crate) use sources::{Body, Header, Inbox, Listing, Merge, Next, Place, Record, Recorder, Source, Tempo};
+pub(crate) use target::{Rolling, Target};
 
 use crate::consistency::Error;
 use crate::sql::Scale;
@@ -82,6 +91,15 @@ impl DataError {
 
     pub fn at(self, line: u64) -> Self {
         DataError { line, ..self }
+    }
+
+    pub fn or_in_file(self, file: &str) -> Self {
+        if self.file.is_empty() { self.in_file(file) } else { self }
+    }
+
+    /// Its file and line.
+    pub fn place(&self) -> String {
+        if self.line == 0 { self.file.clone() } else { format!("{}, line {}", self.file, self.line) }
     }
 
     pub fn in_file(self, file: &str) -> Self {

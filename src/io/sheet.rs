@@ -1,9 +1,11 @@
-//! Writes rows of named cells, as JSON Lines, CSV or a table for a terminal.
+//! Writes rows of named cells, as JSON Lines, `changes`, CSV, Parquet or a table for a terminal.
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use super::changes::{MEMBERS, write_cells};
+use super::formats::ParquetWriter;
 use super::text_table::TextTable;
 use crate::model::Time;
 use crate::sql::{Row, Scale, Type, Value};
@@ -23,6 +25,9 @@ pub(crate) enum SheetFormat {
         delimiter: u8,
     },
     JsonLines,
+    /// The first columns are the members of a message.
+    Changes,
+    Parquet,
 }
 
 #[derive(Clone, Copy)]
@@ -108,16 +113,25 @@ fn defuse_formula(text: &str) -> Cow<'_, str> {
 pub(crate) enum Sheet {
     Table(TextTable),
     Csv { writer: Box<csv::Writer<Box<dyn Write>>>, exact: bool, cell: String },
-    JsonLines { output: Box<dyn Write>, keys: Vec<String>, line: String },
+    JsonLines { output: Box<dyn Write>, keys: Vec<String>, line: String, holds_changes: bool },
+    Parquet(Box<ParquetWriter>),
 }
 
 impl Sheet {
     pub fn new(format: SheetFormat, output: Box<dyn Write>, names: &[String]) -> io::Result<Sheet> {
         Ok(match format {
             SheetFormat::Table => Sheet::Table(TextTable::new(output, names)),
-            SheetFormat::JsonLines => {
-                Sheet::JsonLines { output, keys: json_keys(names.iter().map(|name| &**name)), line: String::new() }
+            SheetFormat::JsonLines | SheetFormat::Changes => {
+                let holds_changes = format == SheetFormat::Changes;
+                let names = names.iter().skip(if holds_changes { MEMBERS.len() } else { 0 });
+                Sheet::JsonLines {
+                    output,
+                    keys: json_keys(names.map(|name| &**name)),
+                    line: String::new(),
+                    holds_changes,
+                }
             }
+            SheetFormat::Parquet => return Err(io::Error::other("these columns have no types, which Parquet needs")),
             SheetFormat::Csv { exact, delimiter } => {
                 let writer = Box::new(csv::WriterBuilder::new().delimiter(delimiter).from_writer(output));
                 let mut sheet = Sheet::Csv { writer, exact, cell: String::new() };
@@ -127,10 +141,22 @@ impl Sheet {
         })
     }
 
+    pub fn typed(format: SheetFormat, output: Box<dyn Write + Send>, columns: &[(String, Type)]) -> io::Result<Sheet> {
+        match format {
+            SheetFormat::Parquet => Ok(Sheet::Parquet(Box::new(ParquetWriter::new(output, columns)?))),
+            _ => Sheet::new(format, output, &Vec::from_iter(columns.iter().map(|(name, _)| name.clone()))),
+        }
+    }
+
     pub fn write<'a>(&mut self, cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {
         match self {
             Sheet::Table(table) => table.write(cells),
-            Sheet::JsonLines { output, keys, line } => {
+            Sheet::Parquet(writer) => writer.write(cells),
+            Sheet::JsonLines { output, keys, line, holds_changes: true } => {
+                write_cells(cells, keys, line);
+                output.write_all(line.as_bytes())
+            }
+            Sheet::JsonLines { output, keys, line, .. } => {
                 line.clear();
                 write_json_object(keys, cells, line);
                 line.push('\n');
@@ -155,7 +181,12 @@ impl Sheet {
             Sheet::Table(table) => table.flush(),
             Sheet::Csv { writer, .. } => writer.flush(),
             Sheet::JsonLines { output, .. } => output.flush(),
+            Sheet::Parquet(_) => Ok(()),
         }
+    }
+
+    pub fn close(mut self) -> io::Result<()> {
+        if let Sheet::Parquet(writer) = self { writer.finish() } else { self.flush() }
     }
 }
 

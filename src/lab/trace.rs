@@ -25,12 +25,11 @@ impl Trace {
     pub fn read(sources: Vec<Source>, scales: Scales, keeps_watermarks: bool) -> Result<Trace, DataError> {
         let (mut inputs, mut files, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for (index, mut source) in sources.into_iter().enumerate() {
-            let mut records = Vec::new();
+            let (mut records, mut skipped) = (Vec::new(), 0);
             while let Some(mut record) = source.next(None)? {
+                record.watermark = record.watermark.filter(|_| keeps_watermarks);
                 match &mut record.body {
-                    Body::Row { watermark, .. } | Body::Message { watermark, .. } if !keeps_watermarks => {
-                        *watermark = None
-                    }
+                    Body::Skipped(_) => skipped += 1,
                     Body::Stop => {
                         warnings.push(format!("{}: it was stopped, and is taken to end there", source.file));
                         record.arrival = crate::consistency::next_arrival(record.arrival);
@@ -42,11 +41,14 @@ impl Trace {
                     _ => {}
                 }
                 let is_last = matches!(record.body, Body::End { .. });
-                records.push((index, record));
+                records.extend((!record.is_aside()).then_some((index, record)));
                 if is_last {
                     break;
                 }
             }
+            warnings.extend(
+                (skipped > 0).then(|| format!("{}: unreadable rows that were skipped: {skipped}", source.file)),
+            );
             inputs.push(records);
             files.push(source.file);
         }
@@ -57,9 +59,8 @@ impl Trace {
     /// The rows and messages that have a time of arrival, which a static table's lack.
     fn timed(&self) -> impl Iterator<Item = &Record> {
         let records = self.records.iter().map(|(_, record)| record);
-        records.filter(|record| {
-            record.arrival.is_finite() && matches!(record.body, Body::Row { .. } | Body::Message { .. })
-        })
+        records
+            .filter(|record| record.arrival.is_finite() && matches!(record.body, Body::Row(_) | Body::Message { .. }))
     }
 
     pub fn timed_messages(&self) -> usize {
@@ -79,9 +80,7 @@ impl Trace {
     /// The instant by which this share of the events have started.
     pub fn instant_after(&self, share: f64) -> Time {
         let starts = self.timed().filter_map(|record| match &record.body {
-            Body::Row { event, .. } | Body::Message { message: Message::Insert { event, .. }, .. } => {
-                event.start.ticks()
-            }
+            Body::Row(event) | Body::Message { message: Message::Insert { event, .. } } => event.start.ticks(),
             _ => None,
         });
         percentile(&starts.sorted_unstable().collect_vec(), share)
@@ -102,16 +101,14 @@ impl Trace {
             look(&mut run);
             for (input, record) in chunk {
                 let mut record = record.clone();
-                match &mut record.body {
-                    _ if takes_syncs => {}
-                    Body::Sync(_) => continue,
-                    Body::Row { watermark, .. } | Body::Message { watermark, .. } => *watermark = None,
-                    _ => {}
+                if !takes_syncs && matches!(record.body, Body::Sync(_)) {
+                    continue;
                 }
-                let line = record.line;
+                record.watermark = record.watermark.filter(|_| takes_syncs);
+                let place = record.place.clone();
                 record.give(&mut run, &plan.inputs[*input].1).map_err(|error| {
                     match DataError::is_of_message(&error) {
-                        true => failure(error).at(line).in_file(&self.files[*input]),
+                        true => place.locate(failure(error), &self.files[*input]),
                         false => failure(error),
                     }
                 })?;
@@ -133,14 +130,14 @@ impl Trace {
         for &(input, Record { arrival, ref body, .. }) in &self.records {
             let arrival = arrival.next_multiple_of(tick);
             let message = match body {
-                Body::Row { event, .. } => {
+                Body::Row(event) => {
                     changes.extend((event.start < event.end).then_some((arrival, event.start)));
                     continue;
                 }
-                Body::Message { message: Message::Insert { id, event }, .. } => {
+                Body::Message { message: Message::Insert { id, event } } => {
                     Message::insert(id.clone(), event.with_row(()))
                 }
-                &Body::Message { message: Message::Retract { ref id, end, new_end }, .. } => {
+                &Body::Message { message: Message::Retract { ref id, end, new_end } } => {
                     Message::Retract { id: id.clone(), end, new_end }
                 }
                 _ => continue,

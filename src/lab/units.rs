@@ -43,6 +43,10 @@ impl Units {
         Units { scale, tick_nanos: if scale == Scale::Timestamps { Some(MICROSECOND) } else { tick_nanos } }
     }
 
+    pub fn ticks_a_second(self) -> Option<f64> {
+        self.tick_nanos.map(|nanos| SECOND as f64 / nanos as f64)
+    }
+
     /// The nanoseconds in a unit that is given by name.
     pub fn parse_unit(name: &str) -> Result<i64, &'static str> {
         let name = match name {

@@ -94,7 +94,7 @@ impl Workload {
                 if let Message::Insert { event, .. } = &message {
                     highest = highest.max(event.start);
                 }
-                emit(arrival, Body::Message { message, watermark: None })?;
+                emit(arrival, Body::Message { message })?;
                 latest = arrival;
                 if let Some(SyncPolicy { lag, every }) =
                     self.sync.filter(|_| arrival >= next_sync && network.next_arrival() > arrival)

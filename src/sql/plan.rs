@@ -19,6 +19,13 @@ pub(crate) struct Plan {
     pub scale: Scale,
 }
 
+impl Plan {
+    /// An input that has no end, if there is one.
+    pub fn live_input(&self) -> Option<&Table> {
+        self.inputs.iter().map(|(table, _)| table).find(|table| table.is_live() && !table.is_replayed)
+    }
+}
+
 /// What a bare query gives, or what goes into one sink.
 pub(crate) struct Answer {
     pub sink: Option<Table>,

@@ -92,6 +92,7 @@ impl<'a> Planner<'a> {
             columns.push(Column::new(&table.column(index).name, table.column(index).of_type, offset));
             exprs.push(expr);
         }
+        columns.truncate(columns.len() - table.hidden);
         let stored = Stage::new(feed.stream(), (0..table.columns.len()).map(|column| (column, Offset::UNKNOWN)));
         let rows = match &table.key {
             Some((key, _)) => versions(table, &stored, key),
@@ -115,11 +116,12 @@ impl<'a> Planner<'a> {
                 .help("remove 'dedupe-for'"));
         }
         let facts = match (table.start, table.end) {
-            (None, _) => Facts::STATIC_TABLE,
+            (None, _) if !table.starts_on_arrival() => Facts::STATIC_TABLE,
             (_, None) => Facts { ends: Ends::Never, ..Facts::LOG },
             _ => Facts::LOG,
         };
-        Ok(Feed::Log(Input::log_with(&table.name, Facts { heap_bytes, ..facts }, table.watermark.is_some())))
+        let is_synced = table.watermark.is_some() || table.starts_on_arrival();
+        Ok(Feed::Log(Input::log_with(&table.name, Facts { heap_bytes, ..facts }, is_synced)))
     }
 
     pub fn query(&mut self, query: &ast::Query) -> Result<Relation> {
@@ -202,8 +204,12 @@ fn versions(table: &Table, stored: &Stage, key: &[usize]) -> Stream<Row> {
     } else {
         versions.facts()
     };
+    let width = exprs.len() - table.hidden;
     versions
-        .map(|(_, row)| row)
+        .map(move |(_, mut row)| {
+            row.truncate(width);
+            row
+        })
         .assuming(|known| *known = Facts { key_heap_bytes: 0, ..facts })
         .labelled("take the rows")
 }

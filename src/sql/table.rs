@@ -10,11 +10,12 @@ use sqlparser::tokenizer::Span;
 use super::bind::{Binder, Name, named};
 use super::error::{Result, SqlError};
 use super::expr::{Expr, Linear};
-use super::options::{Connector, SinkOptions};
+use super::options::SinkOptions;
 use super::parse::Reader;
+use super::supply::{Supply, is_proctime, parse_metadata};
 use super::tokens::keyword_of;
 use super::typing::{Typed, declared_type};
-use super::{Dialect, Duration, Format, Layout, Row, Scale, Type, format_of};
+use super::{Connector, Dialect, Duration, Format, Layout, Route, Row, Scale, Type, format_of};
 use crate::model::Time;
 
 #[derive(Clone, Debug)]
@@ -31,12 +32,21 @@ pub(crate) struct Table {
     /// The columns that are stored. The computed ones are numbered after them.
     pub columns: Vec<TableColumn>,
     computed: Vec<Computed>,
+    /// The stored columns that no format reads, in order, and where each is declared.
+    pub(super) supplied: Vec<(usize, Supply, Span)>,
+    /// How many of the last stored columns queries do not see.
+    pub(super) hidden: usize,
     pub path: Option<PathBuf>,
+    /// Whether `path` is a recording, which stands in for the source that is declared.
+    pub is_replayed: bool,
     /// If it is filled by VALUES: the rows, each with its line in the script.
     pub rows: Option<Vec<(u64, Row)>>,
     pub(super) format: Option<Format>,
     pub(super) dialect: Dialect,
     pub connector: Connector,
+    pub route: Route,
+    /// Whether a row that cannot be read is set aside, and does not stop the run.
+    pub skips: bool,
     pub is_sink: bool,
     pub sink: SinkOptions,
     /// The options that were given.
@@ -48,7 +58,7 @@ pub(crate) struct Table {
     /// A column, and how far the sync lags its highest value.
     pub watermark: Option<(usize, crate::model::Span)>,
     /// The PRIMARY KEY's columns, and where it is declared.
-    pub(super) key: Option<(Vec<usize>, Span)>,
+    pub key: Option<(Vec<usize>, Span)>,
     pub(super) tombstone: Option<usize>,
     pub sort: bool,
     pub(super) settled: bool,
@@ -113,30 +123,63 @@ impl Table {
         self.path.as_ref().map_or_else(|| self.dialect.clone(), |path| self.dialect.for_file(path))
     }
 
+    /// What a format reads of a row: not the columns that are supplied.
     pub fn layout(&self) -> Layout {
-        let format = self.format();
+        let is_read = |index: &usize| self.supplied.iter().all(|supplied| supplied.0 != *index);
+        let (read, format) = (Vec::from_iter((0..self.columns.len()).filter(is_read)), self.format());
+        let times = self.start.into_iter().chain(self.arrival).filter(|_| format != Format::Changes);
         Layout {
-            columns: self.columns.clone(),
-            required: self.start.into_iter().chain(self.arrival).filter(|_| format != Format::Changes).collect(),
+            columns: read.iter().map(|&index| self.columns[index].clone()).collect(),
+            required: times.filter_map(|time| read.iter().position(|&index| index == time)).collect(),
             format,
             names_its_format: self.names_its_format(),
             dialect: self.dialect(),
         }
     }
 
+    /// Whether its source has no end that can be known, and so is stamped by the wall clock.
+    pub fn is_live(&self) -> bool {
+        match self.connector {
+            Connector::Socket => true,
+            Connector::Kafka => !self.route.is_bounded,
+            _ => self.route.follow,
+        }
+    }
+
+    /// Whether its rows are valid from their arrival.
+    pub fn starts_on_arrival(&self) -> bool {
+        self.is_live() && self.format() != Format::Changes && self.start == self.supplied_by(Supply::Arrival)
+    }
+
     /// Reads another file instead. If its name says nothing of its format, the declared one's stands.
     pub fn redirect(&mut self, path: PathBuf) {
-        if format_of(&path).is_none() {
+        if format_of(&path).is_none() && self.known_format().is_some() {
             (self.format, self.dialect) = (Some(self.format()), self.dialect());
         }
+        if matches!(self.connector, Connector::Socket | Connector::Kafka) {
+            self.connector = Connector::Files;
+            self.format = self.format.filter(|&format| format == Format::Debezium || format_of(&path).is_none());
+        }
         self.path = Some(path);
+    }
+
+    /// Reads a recording instead, and keeps all that the declaration says, so that the plan is the same.
+    pub fn replay(&mut self, recording: PathBuf, holds_changes: bool) {
+        let plain = Some(self.format()).filter(|format| *format != Format::Changes).unwrap_or(Format::JsonLines);
+        self.format = Some(if holds_changes { Format::Changes } else { plain });
+        (self.path, self.is_replayed, self.rows) = (Some(recording), true, None);
+    }
+
+    /// Takes the format of a folder's files.
+    pub fn hold_changes(&mut self) {
+        self.format.get_or_insert(Format::Changes);
     }
 
     /// The scale of valid time, where the declaration settles it.
     pub fn scale(&self) -> Option<Scale> {
         let column =
             if self.format() == Format::Changes { self.watermark.map(|(column, _)| column) } else { self.start };
-        Scale::of(self.column(column?).of_type)
+        if self.starts_on_arrival() { Some(Scale::Timestamps) } else { Scale::of(self.column(column?).of_type) }
     }
 
     /// Reads a declaration from just after its name.
@@ -146,11 +189,16 @@ impl Table {
             span: name.span,
             columns: Vec::new(),
             computed: Vec::new(),
+            supplied: Vec::new(),
+            hidden: 0,
             path: None,
+            is_replayed: false,
             rows: None,
             format: None,
             dialect: Dialect::default(),
             connector: Connector::Files,
+            route: Route::default(),
+            skips: false,
             is_sink: false,
             sink: SinkOptions::default(),
             options: Vec::new(),
@@ -199,6 +247,11 @@ impl Table {
             reader.list(|reader| table.parse_option(reader))?;
         }
         reader.refuse(&["LIKE", "AS"], "CREATE TABLE … ")?;
+        table.check_connector()?;
+        if table.format == Some(Format::Debezium) {
+            table.expect_debezium()?;
+        }
+        table.start = table.start.or(table.supplied_by(Supply::Arrival));
         table.check_times()?;
         Ok(table)
     }
@@ -219,15 +272,23 @@ impl Table {
             );
         }
         if reader.parser.parse_keyword(Keyword::AS) {
-            computed.push((name, reader.take(Parser::parse_expr)?, self.columns.len() + computed.len()));
+            match reader.take(Parser::parse_expr)? {
+                expr if is_proctime(&expr) => {
+                    self.supplied.push((self.columns.len(), Supply::Arrival, name.span));
+                    self.columns.push(TableColumn { name: name.value, of_type: Type::Timestamp, nullable: true });
+                }
+                expr => computed.push((name, expr, self.columns.len() + computed.len())),
+            }
             return reader.skip_comment();
         }
         let (declared, span) = reader.take_spanned(Parser::parse_data_type)?;
         let nullable =
             reader.parser.parse_keyword(Keyword::NULL) || !reader.parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]);
-        self.columns.push(TableColumn { name: name.value.clone(), of_type: declared_type(&declared, span)?, nullable });
+        let of_type = declared_type(&declared, span)?;
+        let supply = parse_metadata(reader, &name, of_type)?;
+        self.supplied.extend(supply.map(|supply| (self.columns.len(), supply, name.span)));
+        self.columns.push(TableColumn { name: name.value.clone(), of_type, nullable });
         parse_key(reader, Some(name), keys)?;
-        reader.refuse(&["METADATA"], "a column of ")?;
         reader.skip_comment()
     }
 
@@ -290,7 +351,8 @@ impl Table {
 
     fn check_times(&self) -> Result<()> {
         let Some(start) = self.start.map(|index| self.column(index)) else {
-            if self.format == Some(Format::Changes) || (self.end, self.arrival) == (None, None) {
+            let ends_in_time = self.is_live() && self.end.is_none_or(|end| self.column(end).of_type.is_instant());
+            if self.format == Some(Format::Changes) || ends_in_time || (self.end, self.arrival) == (None, None) {
                 return Ok(());
             }
             return Err(SqlError::new(self.span, format!("`{}` has an end or an arrival, but no start", self.name))

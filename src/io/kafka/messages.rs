@@ -1,0 +1,76 @@
+//! Reads a topic's messages in their table's format.
+
+use std::sync::Arc;
+
+use rdkafka::Message;
+
+use crate::io::changes::Messages;
+use crate::io::formats::MessageReader;
+use crate::io::sources::debezium::Debezium;
+use crate::io::sources::item::{Content, Item, Part, Place, set_aside};
+use crate::io::{DataError, Result};
+use crate::sql::{Format, Scale, Supply, Table, Value};
+
+pub(super) struct Decoder {
+    table: Table,
+    format: Payloads,
+}
+
+enum Payloads {
+    Plain(MessageReader),
+    Changes(Messages),
+    Debezium(Box<Debezium>),
+}
+
+impl Decoder {
+    pub fn new(table: &Table) -> Result<Decoder> {
+        let format = match table.format() {
+            Format::Changes => Payloads::Changes(Messages::new(&table.layout(), table.scale())),
+            Format::Debezium => Payloads::Debezium(Box::new(Debezium::new(table))),
+            _ => Payloads::Plain(MessageReader::new(&table.layout())?),
+        };
+        Ok(Decoder { table: table.clone(), format })
+    }
+
+    pub fn scales(&self) -> (Option<Scale>, Option<Scale>) {
+        match &self.format {
+            Payloads::Changes(messages) => (messages.scales.valid, messages.scales.arrival),
+            _ => (None, None),
+        }
+    }
+
+    pub fn read(&mut self, message: &impl Message, part: &Arc<Part>, mut take: impl FnMut(Item)) -> Result<()> {
+        let place = Place { part: Some(Arc::clone(part)), line: message.offset() as u64 };
+        let metadata = |supply: Supply| match supply {
+            Supply::Partition => Value::Integer(message.partition().into()),
+            Supply::Offset => Value::Integer(message.offset()),
+            Supply::MessageTime => message
+                .timestamp()
+                .to_millis()
+                .and_then(|millis| millis.checked_mul(1_000))
+                .map_or(Value::Null, Value::Integer),
+            _ => Value::Null,
+        };
+        let payload = message.payload().unwrap_or_default();
+        let text = || {
+            str::from_utf8(payload).map_err(|_| DataError::new("this is not UTF-8 text", "check the table's 'format'"))
+        };
+        let mut give = |arrival, content| take(Item { place: place.clone(), arrival, content });
+        let outcome = match &mut self.format {
+            Payloads::Debezium(records) => text()
+                .and_then(|text| records.read(text, metadata))
+                .map(|rows| rows.into_iter().for_each(|row| give(None, Content::Row(row)))),
+            _ if message.payload().is_none() => Err(DataError::new("the message has no value", "check what writes it")),
+            Payloads::Plain(rows) => {
+                rows.row(payload).map(|row| give(None, Content::Row(self.table.complete(row, metadata))))
+            }
+            Payloads::Changes(messages) => {
+                text().and_then(|text| messages.parse(text)).map(|(arrival, content)| give(Some(arrival), content))
+            }
+        };
+        outcome.or_else(|error| {
+            let error = DataError { record: Some(String::from_utf8_lossy(payload).into()), ..error };
+            set_aside(place.locate(error, ""), &self.table).map(|item| give(None, item.content))
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Gives output events their ids, and knows when each is final.
+
+use std::collections::BTreeMap;
+use std::iter;
+
+use crate::model::{Change, Event, Span, Time};
+use crate::sql::Row;
+
+/// The output events that may yet change, with their ids.
+pub(super) struct OpenEvents {
+    /// An event is final once this long after its start is sealed, or else its end.
+    settles_after: Span,
+    /// Each event stands behind the instant that makes it final. Equal events have an id each.
+    ids: BTreeMap<(Time, Event<Row>), Vec<u64>>,
+    latest_id: u64,
+}
+
+impl OpenEvents {
+    pub fn new(settles_after: Span) -> Self {
+        OpenEvents { settles_after, ids: BTreeMap::new(), latest_id: 0 }
+    }
+
+    /// Gives the id of the event changed: of equal ones, the newest.
+    pub fn apply(&mut self, change: Change<Row>) -> u64 {
+        let settled = if self.settles_after.is_finite() { change.start + self.settles_after } else { Time::INFINITY };
+        let key = |end: Time, row: Row| (end.min(settled), Event::new(change.start, end, row));
+        let (is_insert, is_removal, mut row) = (change.is_insert(), change.is_removal(), change.row);
+        let mut id = None;
+        if !is_insert {
+            let old = key(change.old_end, row);
+            if let Some(ids) = self.ids.get_mut(&old) {
+                id = ids.pop();
+                if ids.is_empty() {
+                    self.ids.remove(&old);
+                }
+            }
+            row = old.1.row;
+        }
+        self.latest_id += u64::from(id.is_none());
+        let id = id.unwrap_or(self.latest_id);
+        if !is_removal {
+            let ids = self.ids.entry(key(change.new_end, row)).or_default();
+            ids.insert(ids.partition_point(|&other| other < id), id);
+        }
+        id
+    }
+
+    /// Takes the events that are final once everything before `sealed` is.
+    pub fn close(&mut self, sealed: Time) -> impl Iterator<Item = Event<Row>> {
+        let next = move || {
+            Some(
+                self.ids
+                    .first_entry()
+                    .filter(|first| first.key().0 < sealed || sealed == Time::INFINITY)?
+                    .remove_entry(),
+            )
+        };
+        iter::from_fn(next).flat_map(|((_, event), ids)| iter::repeat_n(event, ids.len()))
+    }
+}

@@ -1,0 +1,226 @@
+//! A run's inputs as one sequence, in order of arrival. Live ones are stamped here, and the clock ticks for them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::item::{Content, Item, Place};
+use super::live::{BATCHES_WAITING, Batch, Inbox};
+use super::record::{Body, Record};
+use super::{Records, Source};
+use crate::consistency::next_arrival;
+use crate::io::{DataError, Result};
+use crate::model::{Span, Time};
+
+/// Between the clock's ticks, in microseconds, unless `--tick` says.
+const TICK: i64 = 100_000;
+/// The longest that results wait in a buffer while input keeps coming.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(5);
+/// The longest wait before looking for an interrupt.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+pub(crate) enum Next {
+    Record(usize, Record),
+    /// Time to write results through. No more records will arrive at or before this, if that is known.
+    Pause(Option<Time>),
+    Over,
+}
+
+#[derive(Default)]
+pub(crate) struct Tempo {
+    /// Of `--tick`, in microseconds.
+    pub tick: Option<i64>,
+    /// How many ticks of arrival time are played in a second.
+    pub speed: Option<f64>,
+    pub is_interrupted: Arc<AtomicBool>,
+}
+
+pub(crate) struct Merge {
+    pub sources: Vec<Source>,
+    /// Each stored input's next record, once it has been read.
+    heads: Vec<Option<Record>>,
+    is_open: Vec<bool>,
+    has_live: bool,
+    inbox: Inbox,
+    /// The records of live inputs that have their arrivals, in order, and what failure follows them.
+    stamped: VecDeque<(usize, Record)>,
+    failure: Option<DataError>,
+    /// The next stamp will be later than this.
+    latest_stamp: Time,
+    next_tick: Time,
+    latest_arrival: Time,
+    tempo: Tempo,
+    /// The first finite arrival of a paced replay, and when that was played.
+    began: Option<(Time, Instant)>,
+    /// When a pause is owed, if anything has been given since the last.
+    pause_by: Option<Instant>,
+}
+
+fn wall_clock() -> Time {
+    Time::new(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64))
+}
+
+impl Merge {
+    pub fn new(sources: Vec<Source>, inbox: Inbox, tempo: Tempo) -> Merge {
+        Merge {
+            heads: vec![None; sources.len()],
+            is_open: vec![true; sources.len()],
+            has_live: sources.iter().any(Source::is_live),
+            sources,
+            inbox,
+            stamped: VecDeque::new(),
+            failure: None,
+            latest_stamp: Time::NEG_INFINITY,
+            next_tick: Time::NEG_INFINITY,
+            latest_arrival: Time::NEG_INFINITY,
+            tempo,
+            began: None,
+            pause_by: None,
+        }
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.tempo.is_interrupted.load(Ordering::Relaxed)
+    }
+
+    fn open_live_inputs(&self) -> impl Iterator<Item = usize> {
+        (0..self.sources.len()).filter(|&input| self.is_open[input] && self.sources[input].is_live())
+    }
+
+    /// It waits only when it has paused since its last record.
+    pub fn next(&mut self) -> Result<Next> {
+        loop {
+            let is_interrupted = self.was_interrupted();
+            if is_interrupted && self.is_open.contains(&true) {
+                self.stop_all();
+            }
+            if !self.read_heads()? {
+                if self.pause_by.take().is_some() {
+                    return Ok(Next::Pause(None));
+                }
+                continue;
+            }
+            let heads = self.heads.iter().enumerate().filter_map(|(input, head)| Some((head.as_ref()?.order(), input)));
+            let (stored, live) = (heads.min(), self.stamped.front().map(|(input, record)| (record.order(), *input)));
+            let may_stamp = self.has_live && self.open_live_inputs().next().is_some();
+            let taken = match (stored, live) {
+                (stored, Some(live)) if stored.is_none_or(|stored| live < stored) => self.stamped.pop_front(),
+                (_, None) if let Some(failure) = self.failure.take() => return Err(failure),
+                (stored, None) if stored.is_none_or(|((arrival, _), _)| arrival > self.latest_stamp) && may_stamp => {
+                    match self.receive() {
+                        Some(pause) => return Ok(pause),
+                        None => continue,
+                    }
+                }
+                (Some(((arrival, _), input)), _) => {
+                    if let Some((wait, reached)) = self.too_early(arrival).filter(|_| !is_interrupted) {
+                        if self.pause_by.take().is_none() {
+                            std::thread::sleep(wait.min(PATIENCE));
+                        }
+                        return Ok(Next::Pause(Some(reached)));
+                    }
+                    let head = self.heads[input].take();
+                    self.is_open[input] &= !head.as_ref().is_some_and(Record::is_last);
+                    head.map(|record| (input, record))
+                }
+                (None, _) => None,
+            };
+            let Some((input, record)) = taken else { return Ok(Next::Over) };
+            self.latest_arrival = self.latest_arrival.max(record.order().0);
+            self.pause_by.get_or_insert_with(|| Instant::now() + FLUSH_INTERVAL);
+            return Ok(Next::Record(input, record));
+        }
+    }
+
+    /// Whether each stored input that is open has its next record ready.
+    #[inline]
+    fn read_heads(&mut self) -> Result<bool> {
+        for (input, source) in self.sources.iter_mut().enumerate() {
+            if self.is_open[input] && self.heads[input].is_none() && !source.is_live() {
+                self.heads[input] = source.next(Some(self.pause_by.unwrap_or_else(|| Instant::now() + PATIENCE)))?;
+                if self.heads[input].is_none() {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// If a paced replay has not reached an arrival: how long until it does, and how far it is.
+    #[inline]
+    fn too_early(&mut self, arrival: Time) -> Option<(Duration, Time)> {
+        let speed = self.tempo.speed.filter(|_| arrival.is_finite() && arrival > self.latest_arrival)?;
+        let (first, began) = *self.began.get_or_insert_with(|| (arrival, Instant::now()));
+        let reached = first + Span::new((began.elapsed().as_secs_f64() * speed) as i64);
+        let ahead = arrival.since(reached).ticks().filter(|ahead| *ahead > 0)?;
+        Some((Duration::try_from_secs_f64(ahead as f64 / speed).unwrap_or(PATIENCE), reached))
+    }
+
+    /// Stamps a tick or a batch, or gives a pause first.
+    fn receive(&mut self) -> Option<Next> {
+        let (now, period) = (wall_clock(), self.tempo.tick.unwrap_or(TICK).max(1_000));
+        if now >= self.next_tick {
+            let following = next_arrival(now).next_multiple_of(period);
+            let round = if self.next_tick.is_finite() { following - Span::new(period) } else { now };
+            let (stamp, inputs) = (self.stamp(round), Vec::from_iter(self.open_live_inputs()));
+            inputs.into_iter().for_each(|input| self.take(input, Item::at_line(0, Content::Tick), stamp));
+            self.next_tick = following;
+            return None;
+        }
+        let batch = match self.pause_by {
+            Some(pause_by) => match (Instant::now() < pause_by).then(|| self.inbox.batches.try_recv().ok()).flatten() {
+                Some(batch) => batch,
+                None => return self.pause_by.take().map(|_| Next::Pause(Some(self.latest_stamp))),
+            },
+            None => {
+                let until_tick = Duration::from_micros(self.next_tick.since(now).ticks().unwrap_or(0) as u64);
+                self.inbox.batches.recv_timeout(until_tick.min(PATIENCE)).ok()?
+            }
+        };
+        self.take_batch(batch);
+        None
+    }
+
+    /// Arrivals rise even if the wall clock is set back.
+    fn stamp(&mut self, time: Time) -> Time {
+        self.latest_stamp = time.max(next_arrival(self.latest_stamp));
+        self.latest_stamp
+    }
+
+    fn take_batch(&mut self, Batch { input, items, failure }: Batch) {
+        let stamp = self.stamp(wall_clock());
+        items.into_iter().for_each(|item| self.take(input, item, stamp));
+        let failure = failure.filter(|_| self.is_open[input]).map(|error| error.or_in_file(&self.sources[input].file));
+        self.failure = self.failure.take().or(failure);
+    }
+
+    fn take(&mut self, input: usize, item: Item, stamp: Time) {
+        let Source { records: Records::Live(timing), file, .. } = &mut self.sources[input] else { return };
+        if !self.is_open[input] || self.failure.is_some() {
+            return;
+        }
+        let is_sealed = matches!(item.content, Content::Sync(Time::INFINITY));
+        match timing.record(Item { arrival: Some(stamp), ..item }, file) {
+            Ok(record) => {
+                self.is_open[input] = !record.is_last();
+                self.stamped.push_back((input, record));
+            }
+            Err(error) => self.failure = Some(error),
+        }
+        if is_sealed {
+            self.take(input, Item::at_line(0, Content::End), stamp);
+        }
+    }
+
+    /// Takes what live sources have already read, since it cannot be read again, and then stops every input.
+    fn stop_all(&mut self) {
+        let waiting = Vec::from_iter(self.inbox.batches.try_iter().take(2 * BATCHES_WAITING));
+        waiting.into_iter().for_each(|batch| self.take_batch(batch));
+        let arrival = self.latest_arrival.max(self.latest_stamp);
+        for input in (0..self.sources.len()).filter(|&input| std::mem::take(&mut self.is_open[input])) {
+            self.heads[input] = None;
+            self.stamped.push_back((input, Record::new(Place::default(), arrival, Body::Stop)));
+        }
+    }
+}

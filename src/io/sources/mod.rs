@@ -1,0 +1,157 @@
+//! Where a table's rows come from.
+//!
+//! A source reads [items](item), which [`timing`] makes [records](record). One that has an end is [`stored`], and
+//! has its own arrivals. A [`live`] one is stamped by the wall clock, where all are [merged](merge).
+
+pub(super) mod debezium;
+mod files;
+mod follow;
+pub(super) mod item;
+pub(super) mod live;
+mod merge;
+mod record;
+mod recorded;
+mod socket;
+mod stored;
+mod timing;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Instant;
+
+pub(crate) use files::Listing;
+pub(crate) use item::Place;
+pub(crate) use live::Inbox;
+pub(crate) use merge::{Merge, Next, Tempo};
+pub(crate) use record::{Body, Record};
+pub(crate) use recorded::{Header, Recorder};
+
+use super::formats::{Bytes, file_name};
+use super::{DataError, Result, kafka};
+use crate::sql::{Connector, Format, Scale, Table};
+use item::{Items, Part, read_items};
+use stored::Stored;
+use timing::Timing;
+
+pub(crate) struct Source {
+    /// Its name in messages.
+    pub file: String,
+    pub valid_scale: Option<Scale>,
+    pub arrival_scale: Option<Scale>,
+    /// The length of regular files.
+    pub length: Option<u64>,
+    position: Arc<AtomicU64>,
+    records: Records,
+}
+
+enum Records {
+    Direct(Box<Stored>),
+    Piped(Receiver<Result<Record>>),
+    /// Its items come through the inbox.
+    Live(Box<Timing>),
+}
+
+fn spawn(read: impl FnOnce() + Send + 'static) -> Result<()> {
+    let started = std::thread::Builder::new().name("recant reader".into()).spawn(read);
+    let failure = |error| DataError::new(format!("cannot start a thread to read it: {error}"), "ask for fewer workers");
+    started.map(drop).map_err(failure)
+}
+
+impl Source {
+    /// Opens the nth input. A table that is filled by VALUES has the script for its path.
+    pub fn open(table: &Table, input: usize, inbox: &Inbox) -> Result<Source> {
+        let path = table.path.as_deref().unwrap_or(Path::new(""));
+        let file = match table.connector {
+            Connector::Socket if !table.is_replayed => socket::name(table),
+            Connector::Kafka if !table.is_replayed => format!("the topic {}", table.route.topic),
+            _ => file_name(path),
+        };
+        let source = match table.is_live() && !table.is_replayed {
+            true => Source::live(table, path, &file, input, inbox),
+            false => Source::stored(table, path, &file),
+        };
+        source.map_err(|error| error.or_in_file(&file))
+    }
+
+    fn stored(table: &Table, path: &Path, file: &str) -> Result<Source> {
+        let (length, position, items): (_, _, Box<dyn Items>) = match (&table.rows, Listing::of(path)) {
+            (Some(rows), _) => (Some(0), Arc::default(), Box::new(rows.clone().into_iter())),
+            _ if table.connector == Connector::Kafka && !table.is_replayed => {
+                (None, Arc::default(), kafka::bounded(table)?)
+            }
+            (_, Listing::File(_)) => {
+                let bytes = Bytes::open(path)?;
+                let (length, position) = (bytes.length, Arc::clone(&bytes.position));
+                match table.is_replayed {
+                    true => (length, position, Box::new(recorded::Recorded::new(bytes, table, path)?)),
+                    false => (length, position, read_items(bytes, table, length.is_none())?),
+                }
+            }
+            (_, listing) => {
+                let files = files::Files::new(table, &listing)?;
+                (Some(files.length), Arc::clone(&files.position), Box::new(files))
+            }
+        };
+        let stored = Stored::new(items, Timing::new(table), file)?;
+        let (valid_scale, arrival_scale) = stored.scales();
+        let arrival_scale = if table.is_live() { Some(Scale::Timestamps) } else { arrival_scale };
+        let records =
+            if length.is_some() { Records::Direct(Box::new(stored)) } else { Records::Piped(stored.on_thread()?) };
+        Ok(Source { file: file.to_owned(), valid_scale, arrival_scale, length, position, records })
+    }
+
+    fn live(table: &Table, path: &Path, file: &str, input: usize, inbox: &Inbox) -> Result<Source> {
+        let reader: live::Reader = match table.connector {
+            Connector::Socket => socket::open(table)?,
+            Connector::Kafka => kafka::endless(table)?,
+            _ if path == Path::new("-") => {
+                let (table, part) = (table.clone(), Part::named(file.to_owned()));
+                Box::new(move |courier| {
+                    courier.relay(&mut *read_items(courier.bytes(std::io::stdin()), &table, true)?, &part, &table)
+                })
+            }
+            _ => Box::new(follow::follow(table, path)?),
+        };
+        let shown = inbox.start(input, reader, table.format() == Format::Changes && table.scale().is_none())?;
+        Ok(Source {
+            file: file.to_owned(),
+            valid_scale: table.scale().or(shown),
+            arrival_scale: Some(Scale::Timestamps),
+            length: None,
+            position: Arc::default(),
+            records: Records::Live(Box::new(Timing::new(table))),
+        })
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self.records, Records::Live(_))
+    }
+
+    /// A stored source's next record; there is none after `Stop` or `End`. Gives `None` if a pipe has had nothing
+    /// by the `deadline`.
+    #[inline]
+    pub fn next(&mut self, deadline: Option<Instant>) -> Result<Option<Record>> {
+        let received = match (&mut self.records, deadline) {
+            (Records::Direct(records), _) => Ok(records.next()),
+            (Records::Live(_), _) => Err(RecvTimeoutError::Timeout),
+            (Records::Piped(records), None) => records.recv().map_err(RecvTimeoutError::from),
+            (Records::Piped(records), Some(deadline)) => {
+                records.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            }
+        };
+        match received {
+            Ok(record) => record.map(Some),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => {
+                Err(DataError::new("its reader stopped", "this is a fault in recant; please report it"))
+            }
+        }
+        .map_err(|error| error.or_in_file(&self.file))
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.position.load(Ordering::Relaxed)
+    }
+}

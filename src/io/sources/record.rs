@@ -1,0 +1,86 @@
+//! An item with its times: what a run is given.
+
+use super::item::Place;
+use crate::consistency::{Error, Message};
+use crate::dataflow::Run;
+use crate::io::DataError;
+use crate::model::{Event, Time};
+use crate::sql::{Feed, Row};
+
+#[derive(Clone)]
+pub(crate) struct Record {
+    pub place: Place,
+    pub arrival: Time,
+    pub body: Body,
+    /// The sync that follows it, by its table's WATERMARK.
+    pub watermark: Option<Time>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    Row(Event<Row>),
+    Message {
+        message: Message<Row>,
+    },
+    Sync(Time),
+    Tick,
+    /// The writer was interrupted: there is no more, but nothing is sealed.
+    Stop,
+    /// The input is over. If it was empty, that was so before the first step.
+    End {
+        was_empty: bool,
+        warning: Option<String>,
+    },
+    /// These two are no messages, and make no step.
+    Partition {
+        is_open: bool,
+    },
+    Skipped(Box<DataError>),
+}
+
+impl Record {
+    pub(super) fn new(place: Place, arrival: Time, body: Body) -> Record {
+        Record { place, arrival, body, watermark: None }
+    }
+
+    pub fn is_aside(&self) -> bool {
+        matches!(self.body, Body::Partition { .. } | Body::Skipped(_))
+    }
+
+    pub fn is_last(&self) -> bool {
+        matches!(self.body, Body::Stop | Body::End { .. })
+    }
+
+    /// Inputs' records are taken in this order, and then in that of the inputs. An empty input is over
+    /// before anything arrives.
+    #[inline]
+    pub fn order(&self) -> (Time, bool) {
+        match self.body {
+            Body::Partition { .. } | Body::Skipped(_) => (Time::NEG_INFINITY, false),
+            _ => (self.arrival, !matches!(self.body, Body::End { was_empty: true, .. })),
+        }
+    }
+
+    /// Gives a run this record, with the sync that it implies. A `Stop` is the caller's to act on.
+    pub fn give(self, run: &mut Run<Row>, feed: &Feed) -> Result<(), Error> {
+        let Record { arrival, body, mut watermark, .. } = self;
+        match (body, feed) {
+            (Body::Row(event), Feed::Log(input)) => run.insert(input, arrival, event)?,
+            (Body::Message { message }, Feed::Changes(input)) => run.send(input, arrival, message)?,
+            (Body::Sync(time), Feed::Changes(input)) => run.sync(input, arrival, time)?,
+            (Body::Tick, _) => run.tick(arrival)?,
+            (Body::Stop | Body::Partition { .. } | Body::Skipped(_), _) => {}
+            (Body::End { was_empty, .. }, _) => {
+                watermark = Some(Time::INFINITY);
+                if !was_empty {
+                    run.tick(arrival)?;
+                }
+            }
+            _ => return Err(Error::Invalid("a record does not suit its table's format".into())),
+        }
+        watermark.map_or(Ok(()), |time| match feed {
+            Feed::Log(input) => run.seal(input, time),
+            Feed::Changes(input) => run.seal(input, time),
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Rows over TCP: from a server that it connects to, or from the clients that connect to it. Each connection is
+//! read like a file of its own.
+
+use std::io::{self, Read};
+use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
+
+use super::item::{Content, Item, Part, read_items};
+use super::live::{Courier, Reader};
+use crate::io::{DataError, Result, tell, warn};
+use crate::sql::Table;
+
+const MAX_CONNECTIONS: usize = 256;
+const BETWEEN_TRIES: Duration = Duration::from_millis(200);
+
+fn host(table: &Table) -> &str {
+    table.route.hostname.as_deref().unwrap_or("127.0.0.1")
+}
+
+pub(super) fn name(table: &Table) -> String {
+    format!("{}:{}", host(table), table.route.port)
+}
+
+/// Binds or looks up the address, and gives what reads from it.
+pub(super) fn open(table: &Table) -> Result<Reader> {
+    let (table, address) = (table.clone(), (host(table), table.route.port));
+    if !table.route.listen {
+        let addresses: Vec<SocketAddr> = address
+            .to_socket_addrs()
+            .map_err(|error| DataError::new(format!("cannot find this host: {error}"), "check 'hostname'"))?
+            .collect();
+        return Ok(Box::new(move |courier| keep_connected(&table, &addresses, courier)));
+    }
+    let bound = TcpListener::bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) = bound.map_err(|error| {
+        DataError::new(format!("cannot listen here: {error}"), "choose another 'port', or 0 for any that is free")
+    })?;
+    tell(&format!("`{}` is listening on {address}", table.name));
+    Ok(Box::new(move |courier| serve(table, &listener, courier)))
+}
+
+fn keep_connected(table: &Table, addresses: &[SocketAddr], courier: &Courier) -> Result<()> {
+    let mut has_warned = false;
+    loop {
+        match TcpStream::connect(addresses) {
+            Ok(stream) => {
+                if has_warned {
+                    tell(&format!("connected to {}", name(table)));
+                }
+                read(stream, name(table), table, courier)?;
+                if table.route.end_on_close {
+                    return Ok(());
+                }
+                warn(&format!(
+                    "{} closed; connecting again. 'end-on-close' = 'true' takes that as the end",
+                    name(table)
+                ));
+            }
+            Err(_) if has_warned => {}
+            Err(error) => warn(&format!(
+                "cannot connect to {}: {error}; trying until it answers. To be the server, set 'listen' = 'true'",
+                name(table)
+            )),
+        }
+        has_warned = true;
+        sleep(BETWEEN_TRIES);
+    }
+}
+
+fn serve(table: Table, listener: &TcpListener, courier: &Courier) -> Result<()> {
+    let table = Arc::new(table);
+    loop {
+        // Each connection's thread holds the table. Further clients wait in the system's queue.
+        if Arc::strong_count(&table) > MAX_CONNECTIONS {
+            warn(&format!("`{}` has its limit of {MAX_CONNECTIONS} connections; others must wait", table.name));
+            while Arc::strong_count(&table) > MAX_CONNECTIONS {
+                sleep(BETWEEN_TRIES);
+            }
+        }
+        let Ok((stream, peer)) = listener.accept().map_err(|error| warn(&format!("cannot accept a client: {error}")))
+        else {
+            sleep(BETWEEN_TRIES);
+            continue;
+        };
+        let name = format!("the connection from {peer}");
+        if table.route.end_on_close {
+            return read(stream, name, &table, courier);
+        }
+        let (table, courier) = (Arc::clone(&table), courier.another());
+        super::spawn(move || read(stream, name, &table, &courier).unwrap_or_else(|error| courier.fail(error)))?;
+    }
+}
+
+/// Notes whether an error was the network's, and not the data's.
+struct Connection(TcpStream, Arc<AtomicBool>);
+
+impl Read for Connection {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.0.read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                outcome => return outcome.inspect_err(|_| self.1.store(true, Ordering::Relaxed)),
+            }
+        }
+    }
+}
+
+fn read(stream: TcpStream, name: String, table: &Table, courier: &Courier) -> Result<()> {
+    let (has_broken, part, is_only) = (Arc::new(AtomicBool::new(false)), Part::named(name), table.route.end_on_close);
+    let bytes = courier.bytes(Connection(stream, Arc::clone(&has_broken)));
+    let outcome = read_items(bytes, table, is_only).and_then(|mut items| courier.relay(&mut *items, &part, table));
+    match outcome.map_err(|error| error.or_in_file(&part.name)) {
+        Ok(()) => {}
+        Err(error) if has_broken.load(Ordering::Relaxed) => {
+            let message = format!("it broke, and what was on its way is lost: {}", error.message);
+            if is_only {
+                return Err(DataError::new(message, "check the sender").in_file(&part.name));
+            }
+            warn(&format!("{}: {message}", part.name));
+        }
+        // One client that speaks something else need not stop the others.
+        Err(error) if table.skips && !is_only => {
+            let error = DataError { message: format!("{}; the connection was closed", error.message), ..error };
+            courier.push(Item::at_line(error.line, Content::Unreadable(Box::new(error))));
+        }
+        Err(error) => return Err(error),
+    }
+    courier.deliver();
+    Ok(())
+}

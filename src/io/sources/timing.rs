@@ -1,0 +1,194 @@
+//! Gives items the times that their table says they have: start, end, arrival and watermark.
+
+use std::collections::BTreeMap;
+
+use super::item::{Content, Item, set_aside};
+use super::record::{Body, Record};
+use crate::consistency::Message;
+use crate::io::sheet::{Cell, json_keys, write_json_object};
+use crate::io::{DataError, Result};
+use crate::model::{Event, Span, Time};
+use crate::sql::{Row, Supply, Table, Value};
+
+/// How far out of order a database's log may tell its changes, and still have those of one instant kept apart.
+const CHANGE_DISORDER: Span = Span::new(1_000_000);
+
+pub(super) struct Timing {
+    pub table: Table,
+    arrival_column: Option<usize>,
+    starts_on_arrival: bool,
+    numbers_changes: bool,
+    highest_start: Time,
+    partitions: BTreeMap<u32, Partition>,
+    /// For Debezium: how many changes each key has had at each recent instant.
+    changes_at: BTreeMap<(Time, Row), i64>,
+}
+
+struct Partition {
+    watermark: Time,
+    /// Its latest arrival, from the first that the source has.
+    heard: Option<Time>,
+}
+
+impl Timing {
+    pub fn new(table: &Table) -> Timing {
+        Timing {
+            table: table.clone(),
+            arrival_column: table.supplied_by(Supply::Arrival),
+            starts_on_arrival: table.starts_on_arrival(),
+            numbers_changes: table.supplied_by(Supply::ChangeTime).is_some(),
+            highest_start: Time::NEG_INFINITY,
+            partitions: BTreeMap::new(),
+            changes_at: BTreeMap::new(),
+        }
+    }
+
+    /// `source` is the name for errors.
+    #[inline]
+    pub fn record(&mut self, Item { place, arrival, content }: Item, source: &str) -> Result<Record> {
+        let given = arrival.unwrap_or(self.highest_start);
+        let (arrival, body, mark) = match self.body(content, arrival, given) {
+            Ok(timed) => timed,
+            Err(error) => {
+                let item = set_aside(place.locate(error, source), &self.table)?;
+                return self.record(Item { place, ..item }, source);
+            }
+        };
+        let watermark = match (&body, place.partition()) {
+            (Body::Partition { is_open: true }, Some(index)) => {
+                self.partitions.insert(index, Partition { watermark: Time::NEG_INFINITY, heard: None });
+                None
+            }
+            (Body::Partition { .. }, Some(index)) => self.partitions.remove(&index).and(None),
+            (Body::Row(_) | Body::Message { .. } | Body::Tick, index) if !self.partitions.is_empty() => {
+                self.least_watermark(index, mark, arrival)
+            }
+            _ => mark,
+        };
+        let watermark = match body {
+            Body::Row(_) | Body::Tick if self.starts_on_arrival => {
+                Some(arrival - self.table.watermark.map_or(Span::ZERO, |(_, lag)| lag))
+            }
+            _ => watermark,
+        };
+        Ok(Record { place, arrival, body, watermark })
+    }
+
+    /// With its arrival, and its own watermark.
+    #[inline]
+    fn body(&mut self, content: Content, said: Option<Time>, arrival: Time) -> Result<(Time, Body, Option<Time>)> {
+        let body = match content {
+            Content::Row(mut row) => {
+                return match self.times(&mut row, said) {
+                    Ok(([start, end, arrival], mark)) => Ok((arrival, Body::Row(Event { start, end, row }), mark)),
+                    Err(error) => Err(self.of_row(error, &row)),
+                };
+            }
+            Content::Message(message) => {
+                let mark = match &message {
+                    Message::Insert { event, .. } => {
+                        self.watermark(&event.row).map_err(|error| self.of_row(error, &event.row))?
+                    }
+                    Message::Retract { .. } => None,
+                };
+                return Ok((arrival, Body::Message { message }, mark));
+            }
+            Content::Sync(time) => Body::Sync(time),
+            Content::Tick => Body::Tick,
+            Content::Stop => Body::Stop,
+            Content::End => Body::End { was_empty: false, warning: None },
+            Content::Partition { is_open } => Body::Partition { is_open },
+            Content::Unreadable(error) => Body::Skipped(error),
+        };
+        Ok((arrival, body, None))
+    }
+
+    /// A row's start, end and arrival, and its watermark.
+    #[inline]
+    fn times(&mut self, row: &mut Row, said: Option<Time>) -> Result<([Time; 3], Option<Time>)> {
+        if let Some((column, ticks)) = self.arrival_column.zip(said.and_then(Time::ticks)) {
+            row[column] = Value::Integer(ticks);
+        }
+        let unless_named = said.filter(|_| self.starts_on_arrival).unwrap_or(Time::NEG_INFINITY);
+        let mut start = self.time(row, self.table.start, None)?.unwrap_or(unless_named);
+        if self.numbers_changes {
+            start = self.after_earlier_changes(row, start);
+        }
+        let end = self.time(row, self.table.end, Some(Time::INFINITY))?.unwrap_or(Time::INFINITY);
+        if end < start && self.table.skips {
+            return Err(DataError::new("the row ends before it starts", "correct the times"));
+        }
+        let named = if said.is_some() { said } else { self.time(row, self.table.arrival, None)? };
+        let watermark = self.watermark(row)?;
+        self.highest_start = self.highest_start.max(start);
+        Ok(([start, end, named.unwrap_or(self.highest_start)], watermark))
+    }
+
+    /// A database's clock is coarse, and at one instant the greatest version would win. So each further change to
+    /// a key is a microsecond later, and the last wins.
+    fn after_earlier_changes(&mut self, row: &mut Row, start: Time) -> Time {
+        let forgotten = self.highest_start - CHANGE_DISORDER;
+        while self.changes_at.first_entry().filter(|first| first.key().0 < forgotten).map(|old| old.remove()).is_some()
+        {
+        }
+        let key = self.table.key.iter().flat_map(|key| &key.0).map(|&column| row[column].clone());
+        let earlier = self.changes_at.entry((start, key.collect())).and_modify(|count| *count += 1).or_insert(0);
+        let start = start + Span::new(*earlier);
+        self.table.start.zip(start.ticks()).into_iter().for_each(|(column, ticks)| row[column] = Value::Integer(ticks));
+        start
+    }
+
+    /// The least of the partitions that are not idle; if all are, the greatest.
+    fn least_watermark(&mut self, from: Option<u32>, mark: Option<Time>, arrival: Time) -> Option<Time> {
+        self.table.watermark?;
+        if let Some(partition) = from.and_then(|index| self.partitions.get_mut(&index)) {
+            partition.watermark = partition.watermark.max(mark.unwrap_or(Time::NEG_INFINITY));
+            partition.heard = Some(arrival);
+        }
+        let timeout = self.table.route.idle_timeout.filter(|_| self.table.is_live());
+        let idle_before = timeout.map_or(Time::NEG_INFINITY, |timeout| arrival - Span::new(timeout.as_micros() as i64));
+        let busy = self.partitions.values_mut().filter_map(|partition| {
+            (*partition.heard.get_or_insert(arrival) >= idle_before).then_some(partition.watermark)
+        });
+        busy.min().or_else(|| self.partitions.values().map(|partition| partition.watermark).max())
+    }
+
+    #[inline]
+    fn computed(&self, row: &Row, column: usize) -> Result<Option<Time>> {
+        self.table.time(row, column).map_err(|why| {
+            let message = format!("cannot compute `{}`: {why}", self.table.column(column).name);
+            DataError::new(message, "correct the row, or the expression")
+        })
+    }
+
+    #[inline]
+    fn watermark(&self, row: &Row) -> Result<Option<Time>> {
+        self.table.watermark.map_or(Ok(None), |(column, lag)| Ok(self.computed(row, column)?.map(|time| time - lag)))
+    }
+
+    #[inline]
+    fn time(&self, row: &Row, column: Option<usize>, if_null: Option<Time>) -> Result<Option<Time>> {
+        let Some(column) = column else { return Ok(None) };
+        let name = &self.table.column(column).name;
+        match self.computed(row, column)? {
+            Some(time) if time.is_finite() => Ok(Some(time)),
+            Some(_) => Err(DataError::new(
+                format!("column `{name}` is out of the range of time"),
+                "the two extreme 64-bit values stand for the infinities; leave an end empty for that",
+            )),
+            None if if_null.is_some() => Ok(if_null),
+            None => Err(DataError::new(
+                format!("column `{name}` is empty, so the row has no time"),
+                "fill it in, or remove the row",
+            )),
+        }
+    }
+
+    /// Makes an error that of one row, which is quoted as JSON because its own text is gone.
+    fn of_row(&self, error: DataError, row: &Row) -> DataError {
+        let (columns, mut text) = (&self.table.columns, String::new());
+        let types = Vec::from_iter(columns.iter().map(|column| column.of_type));
+        write_json_object(&json_keys(columns.iter().map(|column| &*column.name)), Cell::of_row(row, &types), &mut text);
+        DataError { record: Some(text), ..error }
+    }
+}
