@@ -77,8 +77,9 @@ pub(super) fn warn_of_losses(job: &Job, late_output: Option<&Path>) {
 pub(super) struct Counts {
     #[serde(flatten)]
     total: Metrics,
-    /// Rows that could not be read.
-    skipped: u64,
+    /// Rows that could not be read, if a table skips those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<u64>,
     /// If there are several results.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     sinks: BTreeMap<String, Metrics>,
@@ -86,6 +87,7 @@ pub(super) struct Counts {
 
 impl Counts {
     pub fn of(jobs: &mut [Job], plan: &Plan, skipped: u64) -> Counts {
+        let skipped = plan.inputs.iter().any(|(table, _)| table.skips).then_some(skipped);
         if let ([job], [_]) = (&*jobs, &plan.results[..]) {
             return Counts { total: job.run.metrics(), skipped, sinks: BTreeMap::new() };
         }
@@ -116,7 +118,7 @@ impl Counts {
         let of_sink =
             |(name, metrics): (&String, &Metrics)| format!("\n== {}{}", printable(name), summary(metrics, scales));
         let each = itertools::join(self.sinks.iter().map(of_sink), "\n");
-        let skipped = (self.skipped > 0).then(|| format!("\n{:<12} {}", "skipped", HumanCount(self.skipped)));
+        let skipped = self.skipped.map(|skipped| format!("\n{:<12} {}", "skipped", HumanCount(skipped)));
         (if self.sinks.is_empty() { summary(&self.total, scales) } else { each }) + &skipped.unwrap_or_default()
     }
 }

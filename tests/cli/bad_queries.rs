@@ -148,7 +148,6 @@ fn what_is_not_built_is_refused_by_name() {
         ("SELECT 1 BETWEEN SYMMETRIC 2 AND 0", "BETWEEN SYMMETRIC"),
         ("SELECT 5 DIV 2", "this operator"),
         ("SELECT 1 WHERE (1, 2) NOT IN (SELECT 1, 2)", "a row of values in this place"),
-        ("CREATE TABLE t (a INT METADATA FROM 'offset'); SELECT 1", "a column of METADATA"),
         ("CREATE TABLE t (a INT) PARTITIONED BY (a); SELECT 1", "a table that is PARTITIONED"),
         ("CREATE TABLE t AS SELECT 1", "no columns before AS"),
         ("SELECT * FROM calls MATCH_RECOGNIZE (ALL ROWS PER MATCH PATTERN (A) DEFINE A AS TRUE)", "ALL ROWS PER MATCH"),

@@ -18,7 +18,7 @@ use crate::io::formats::{Bytes, Lines, Object, file_name, text_of};
 use crate::io::sheet::{Cell, Scales};
 use crate::io::{DataError, Result, warn};
 use crate::model::Time;
-use crate::sql::{Format, Layout, Plan, Scale, Table};
+use crate::sql::{Format, Layout, Plan, Scale, Table, TableColumn};
 
 const VERSION: u32 = 1;
 
@@ -151,7 +151,8 @@ impl Recorded {
         let header = Header::of(path)?.ok_or_else(|| DataError::new("it is no longer a recording", "run again"))?;
         let holds_changes = table.format() == Format::Changes;
         let layout = Layout {
-            columns: table.columns.clone(),
+            // A tombstone has only its key.
+            columns: table.columns.iter().map(|column| TableColumn { nullable: true, ..column.clone() }).collect(),
             required: Vec::new(),
             dialect: Default::default(),
             ..table.layout()
