@@ -8,8 +8,10 @@ use rand_distr::Zipf;
 
 use super::Failure;
 use super::arguments::{Share, UnitFlag, delimiter, instant};
+use super::failure::warn;
 use super::models::Model;
 use super::outputs::Files;
+use super::stream_flags::{OptionFlags, dialect_of};
 use crate::consistency::{Message, next_arrival};
 use crate::io::{Body, Cell, ChangesWriter, RawRow, Scales, Sheet, SheetFormat, TimedFile};
 use crate::lab::{Delays, Units, Workload, seeded};
@@ -86,7 +88,7 @@ struct NewStream {
 #[derive(Args)]
 #[command(next_help_heading = "An existing file")]
 struct ExistingFile {
-    /// Give the rows of this CSV or JSON Lines file a column of arrivals, and write them in that order
+    /// Give the rows of this CSV, JSON or Parquet file a column of arrivals, and write them in that order
     #[arg(long, value_name = "FILE", requires = "time")]
     from: Option<PathBuf>,
     /// Its column of valid times
@@ -98,6 +100,8 @@ struct ExistingFile {
     /// Its delimiter [default: the likeliest of , ; | and a tab]. The output has commas
     #[arg(long, value_name = "CHARACTER", value_parser = delimiter, requires = "from")]
     delimiter: Option<u8>,
+    #[command(flatten)]
+    options: OptionFlags,
     /// Leave text such as =1+1 as it is, although a spreadsheet would run it
     #[arg(long, requires = "from")]
     exact_csv: bool,
@@ -118,6 +122,13 @@ pub(super) fn generate(arguments: &Arguments) -> Result<(), Failure> {
         .flatten()
         .for_each(|path| files.note(path, "an input"));
     files.check_all(&[("--output", arguments.output.as_deref())])?;
+    if let Some(output) = &arguments.output
+        && (format_of(output) == Some(Format::Parquet)
+            || output.extension().is_some_and(|last| last.eq_ignore_ascii_case("gz")))
+    {
+        let help = "name it *.csv, *.jsonl or *.changes; `gzip` packs that, and `recant run` turns it into Parquet";
+        return Err(Failure::call("generate writes plain text, and --output names another format", help));
+    }
     let units = |scale: Scale| Ok::<_, Failure>(arguments.unit.units(Scales { valid: scale, arrival: scale })?[0]);
     let delays = |scale: Scale| {
         Ok(Delays { distribution: Model { units: units(scale)?, ..delay }.delay()?, share: arguments.delayed.0 })
@@ -125,6 +136,9 @@ pub(super) fn generate(arguments: &Arguments) -> Result<(), Failure> {
     let create = || files.create_or_stdout(arguments.output.as_deref(), "--output");
     let written = match arguments.existing.from.as_deref().zip(arguments.existing.time.as_deref()) {
         Some((path, time)) => arguments.existing.disorder(path, time, arguments, delays, create)?,
+        None if !arguments.existing.options.option.is_empty() => {
+            return Err(Failure::call("--option says how to read a file", "name one with --from"));
+        }
         None => {
             let scale = Scale::guess(&arguments.new.start);
             let workload = arguments.new.workload(arguments.seed, units(scale)?, delays(scale)?)?;
@@ -221,10 +235,12 @@ impl ExistingFile {
                 "make them with `recant run --emit history --format csv`",
             ));
         }
-        let (mut file, mut rows) = (TimedFile::open(path, &[time], self.delimiter)?, Vec::new());
+        let dialect = dialect_of(self.delimiter, &self.options)?;
+        let (mut file, mut rows) = (TimedFile::open_whole(path, &[time], &dialect)?, Vec::new());
         while let Some(times) = file.next()? {
             rows.push((times[0], file.row_without(&self.arrival)?));
         }
+        file.closing_warning().inspect(|warning| warn(warning));
         let Some(first) = rows.iter().map(|(time, _)| *time).min() else {
             return Err(Failure::run(format!("{} has no rows", file.name), "give a file with some"));
         };
@@ -232,7 +248,7 @@ impl ExistingFile {
             if file.header().is_some() { (Format::Csv, "csv") } else { (Format::JsonLines, "jsonl") };
         if arguments.output.as_deref().and_then(format_of).is_some_and(|named| named != format) {
             return Err(Failure::call(
-                "--from keeps its file's format, and --output names another",
+                format!("--from writes this file's rows as {extension}, and --output names another format"),
                 format!("name it *.{extension}"),
             ));
         }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod check;
+mod describe;
 mod diff;
 mod explain;
 mod failure;
@@ -41,6 +42,9 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Print a query's plan, and say which operators' state is unbounded
     Explain(explain::Arguments),
+    /// Print a CREATE TABLE for a file, with a guess at its time columns
+    #[command(after_help = describe::EXAMPLES)]
+    Describe(describe::Arguments),
     /// Validate a recorded stream, and report its disorder and whether it corrects itself
     Check(check::Arguments),
     /// Say whether two recorded streams have the same snapshots; exit with 1 if not
@@ -68,6 +72,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let execute = move || match command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Describe(arguments) => describe::describe(&arguments),
         Command::Check(arguments) => check::check(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
         Command::Generate(arguments) => generate::generate(&arguments),

@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use itertools::Itertools;
 
 use super::Failure;
 use super::arguments::{UnitFlag, delimiter};
+use super::failure::warn;
 use crate::io::{LooseRows, Recording, Rules, Scales, TimedFile, Told};
 use crate::model::{Change, Time};
-use crate::sql::{Format, Scale, format_of};
+use crate::sql::{Dialect, Format, Scale, format_of};
 
 #[derive(Args)]
 pub(super) struct StreamFlags {
-    /// CSV or JSON Lines, with --time; or a file in the changes format. - is stdin
+    /// CSV, JSON or Parquet, with --time; or a file in the changes format. - is stdin
     pub file: PathBuf,
     /// The column of valid times
     #[arg(long, value_name = "COLUMN")]
@@ -24,7 +26,35 @@ pub(super) struct StreamFlags {
     #[arg(long, value_name = "CHARACTER", value_parser = delimiter, requires = "time")]
     delimiter: Option<u8>,
     #[command(flatten)]
+    options: OptionFlags,
+    #[command(flatten)]
     pub unit: UnitFlag,
+}
+
+/// How the commands that have no table take a table's options.
+#[derive(Args)]
+pub(super) struct OptionFlags {
+    /// An option for reading the file, as a table would have it: timestamp-format=day-first, time-zone=Asia/Tokyo,
+    /// encoding=shift_jis, decimal-separator=, or header=false
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub option: Vec<(String, String)>,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write a key, `=` and a value, as in timestamp-format=day-first")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+pub(super) fn dialect_of(delimiter: Option<u8>, OptionFlags { option }: &OptionFlags) -> Result<Dialect, Failure> {
+    if let Some(key) = option.iter().map(|(key, _)| key).duplicates().next() {
+        return Err(Failure::call(format!("the option '{key}' is given twice"), "remove one"));
+    }
+    let mut dialect = Dialect::default();
+    dialect.delimiter = delimiter;
+    for (key, value) in option {
+        dialect.set_by_name(key, value).map_err(|(message, help)| Failure::call(message, help))?;
+    }
+    Ok(dialect)
 }
 
 impl StreamFlags {
@@ -40,9 +70,9 @@ impl StreamFlags {
     /// Gives `take` each change and sync in order of arrival. A plain row is an insert with no length and no row.
     pub fn read(&self, rows: &mut LooseRows, mut take: impl FnMut(Told)) -> Result<Scales, Failure> {
         let Some(time) = &self.time else {
-            if format_of(&self.file) == Some(Format::Csv) {
+            if matches!(format_of(&self.file), Some(Format::Csv | Format::Parquet)) || !self.options.option.is_empty() {
                 return Err(Failure::call(
-                    "a CSV file does not say where its times are",
+                    "a file of plain rows does not say where its times are",
                     "name their columns with --time and --arrival",
                 ));
             }
@@ -60,12 +90,16 @@ impl StreamFlags {
         };
         let columns: Vec<&str> =
             [Some(time), self.arrival.as_ref()].into_iter().flatten().map(String::as_str).collect();
-        let (mut file, mut times, mut highest) =
-            (TimedFile::open(&self.file, &columns, self.delimiter)?, Vec::new(), Time::NEG_INFINITY);
+        let (mut file, mut times, mut highest) = (
+            TimedFile::open(&self.file, &columns, Some(&dialect_of(self.delimiter, &self.options)?))?,
+            Vec::new(),
+            Time::NEG_INFINITY,
+        );
         while let Some(of_row) = file.next()? {
             highest = highest.max(of_row[0]);
             times.push((of_row.get(1).copied().unwrap_or(highest), of_row[0]));
         }
+        file.closing_warning().inspect(|warning| warn(warning));
         times.sort_by_key(|(arrival, _)| *arrival);
         let row = rows.blank();
         for (arrival, start) in times {

@@ -2,10 +2,16 @@
 
 use std::path::Path;
 
+use encoding_rs::Encoding;
+use jiff::civil::DateTime;
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::{self, AmbiguousOffset, Offset, TimeZone};
 use sqlparser::tokenizer::Span;
 
 use super::TableColumn;
-use super::error::{Result, SqlError};
+use super::error::{Result, SqlError, nearest, suggestion};
+use super::functions::dates::strftime_pattern;
+use super::time::{MICROS_PER_SECOND, is_timestamp, micros_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -19,7 +25,7 @@ pub(crate) enum Format {
 
 impl Format {
     /// The values of `'format'`.
-    pub(super) const NAMED: &[(&str, Format)] = &[
+    pub const NAMED: &[(&str, Format)] = &[
         ("csv", Format::Csv),
         ("jsonl", Format::JsonLines),
         ("json", Format::JsonLines),
@@ -30,8 +36,10 @@ impl Format {
     ];
 }
 
+/// That of `x.csv.gz` is `csv`.
 fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    let last = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if last(path) == "gz" { last(&path.with_extension("")) } else { last(path) }
 }
 
 pub(crate) fn format_of(path: &Path) -> Option<Format> {
@@ -44,37 +52,130 @@ pub(crate) fn format_of(path: &Path) -> Option<Format> {
     }
 }
 
+/// What is `None` is left for the data to show.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dialect {
     pub delimiter: Option<u8>,
+    pub has_header: Option<bool>,
+    pub encoding: Option<&'static Encoding>,
+    pub decimal_separator: Option<u8>,
+    /// Whether 01/02/2024 is in February.
+    pub is_day_first: Option<bool>,
+    /// If times are numbers: the nanoseconds in their unit.
+    pub epoch_unit: Option<i64>,
+    /// As `strptime` spells it, and whether an offset follows.
+    pub time_pattern: Option<(String, bool)>,
+    zone: Option<TimeZone>,
 }
 
 impl Dialect {
     /// The options that a sink may have too.
     pub(super) const COMMON: &[&str] = &["delimiter", "csv.field-delimiter"];
-    pub(super) const OF_INPUTS: &[&str] = &[];
+    pub(super) const OF_INPUTS: &[&str] = &["header", "encoding", "decimal-separator", "timestamp-format", "time-zone"];
+
+    /// The values of `'timestamp-format'` for numbers, each with the nanoseconds in its unit.
+    pub const EPOCHS: [(&str, i64); 4] =
+        [("epoch-seconds", 1_000_000_000), ("epoch-millis", 1_000_000), ("epoch-micros", 1_000), ("epoch-nanos", 1)];
 
     /// Takes an option, and says whether it is one of a dialect's. `span` is its value's.
     pub(super) fn set(&mut self, key: &str, value: &str, span: Span, _columns: &[TableColumn]) -> Result<bool> {
+        self.take(key, value).map_err(|(message, help)| SqlError::new(span, message).help(help))
+    }
+
+    /// Takes an option that is given outside SQL.
+    pub fn set_by_name(&mut self, key: &str, value: &str) -> std::result::Result<(), Refusal> {
+        let known = Self::COMMON.iter().chain(Self::OF_INPUTS).copied();
+        let unknown = || (format!("unknown option `{key}`"), suggestion(key, known));
+        self.take(key, value)?.then_some(()).ok_or_else(unknown)
+    }
+
+    fn take(&mut self, key: &str, value: &str) -> std::result::Result<bool, Refusal> {
+        let refusal = |help: &str| (format!("unknown '{key}' value `{value}`"), help.to_owned());
         match key {
             "delimiter" | "csv.field-delimiter" => match value.replace("\\t", "\t").as_bytes() {
                 &[byte] if !b"\"\r\n".contains(&byte) => self.delimiter = Some(byte),
-                _ => {
-                    return Err(
-                        SqlError::new(span, "a delimiter is one ASCII character").help("for instance ';' or '\\t'")
-                    );
-                }
+                _ => return Err(("a delimiter is one ASCII character".into(), "for instance ';' or '\\t'".into())),
             },
+            "header" => {
+                self.has_header = Some(value.to_lowercase().parse().map_err(|_| refusal("write 'true' or 'false'"))?)
+            }
+            "encoding" => {
+                let help = "for instance 'utf-8', 'utf-16', 'windows-1252', 'iso-8859-2' or 'shift_jis'";
+                self.encoding =
+                    Some(Encoding::for_label_no_replacement(value.as_bytes()).ok_or_else(|| refusal(help))?);
+            }
+            "decimal-separator" => match value.as_bytes() {
+                &[byte @ (b'.' | b',')] => self.decimal_separator = Some(byte),
+                _ => return Err(refusal("write '.' or ','")),
+            },
+            "timestamp-format" => self.set_time_format(value).map_err(|why| {
+                refusal(&format!(
+                    "{why}; write 'day-first', 'month-first', 'epoch-seconds', 'epoch-millis', 'epoch-micros', \
+                     'epoch-nanos', or a pattern such as 'dd.MM.yy HH:mm'"
+                ))
+            })?,
+            "time-zone" => {
+                let zone = TimeZone::get(value).or_else(|_| DateTimeParser::new().parse_time_zone(value));
+                self.zone = Some(zone.map_err(|_| {
+                    let names: Vec<String> = tz::db().available().map(|name| name.to_string()).collect();
+                    refusal(&match nearest(value, &names.iter().map(|name| &**name).collect::<Vec<_>>()) {
+                        Some(near) => format!("did you mean `{near}`?"),
+                        None => "write a name such as 'Europe/Berlin', or an offset such as '+01:00'".into(),
+                    })
+                })?);
+            }
             _ => return Ok(false),
         }
         Ok(true)
     }
 
+    fn set_time_format(&mut self, value: &str) -> std::result::Result<(), String> {
+        let name = value.to_lowercase();
+        self.epoch_unit = Self::EPOCHS.iter().find(|epoch| epoch.0 == name).map(|epoch| epoch.1);
+        if name == "day-first" || name == "month-first" {
+            self.is_day_first = Some(name == "day-first");
+        } else if self.epoch_unit.is_none() {
+            let local = value.trim_end_matches(['X', 'x', 'Z']);
+            let pattern = strftime_pattern(local)?;
+            let place = |directives: &[&str]| directives.iter().find_map(|directive| pattern.find(directive));
+            let (Some(year), Some(month), Some(day)) =
+                (place(&["%Y", "%y"]), place(&["%m", "%-m", "%b", "%B"]), place(&["%d", "%-d"]))
+            else {
+                return Err("a pattern needs a year (y), a month (M) and a day (d)".into());
+            };
+            if place(&["%I", "%-I"]).is_some() && place(&["%p"]).is_none() {
+                return Err("the hour `h` needs `a` for AM or PM, and `H` counts to 23".into());
+            }
+            // A DATE column, which a pattern with hours does not fit, has its day and month in the same order.
+            self.is_day_first = (year > month || day < month).then_some(day < month);
+            self.time_pattern = Some((pattern, local.len() < value.len()));
+        }
+        Ok(())
+    }
+
+    pub fn has_zone(&self) -> bool {
+        self.zone.is_some()
+    }
+
+    /// The microseconds since 1970 of what a clock showed, at `offset` or else in the table's zone. Of an hour
+    /// that came twice it is the first, and in one that was skipped the clock has yet to be put forward.
+    pub fn instant(&self, local: DateTime, offset: Option<Offset>) -> Option<i64> {
+        let in_zone = |zone: &TimeZone| match zone.to_ambiguous_timestamp(local).offset() {
+            AmbiguousOffset::Unambiguous { offset } => offset,
+            AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } => before,
+        };
+        let offset = offset.or_else(|| self.zone.as_ref().map(in_zone)).unwrap_or(Offset::UTC);
+        Some(micros_of(local) - i64::from(offset.seconds()) * MICROS_PER_SECOND).filter(|&micros| is_timestamp(micros))
+    }
+
     /// What the name of a file adds to this.
     pub fn for_file(&self, path: &Path) -> Dialect {
-        Dialect { delimiter: self.delimiter.or((extension(path) == "tsv").then_some(b'\t')) }
+        Dialect { delimiter: self.delimiter.or((extension(path) == "tsv").then_some(b'\t')), ..self.clone() }
     }
 }
+
+/// What is wrong with an option, and the way out.
+type Refusal = (String, String);
 
 /// All that a reader is told of its table.
 #[derive(Clone, Debug)]

@@ -51,7 +51,6 @@ impl Value {
     }
 
     /// A decimal's digits, without its point.
-    #[cfg(feature = "parquet")]
     pub fn unscaled(&self) -> Option<i128> {
         if let Value::Decimal(unscaled) = self { Some(unscaled.get()) } else { None }
     }

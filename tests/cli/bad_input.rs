@@ -23,7 +23,7 @@ fn faults_in_csv() {
             b"name,begun,ended\n",
             &["line 1", "no column `began`", r#"found "name", "begun", "ended""#, "did you mean `begun`"],
         ),
-        (b"name;began;ended\n", &["'delimiter' = ';'"]),
+        (b"Calls\n\nname;begun;ended\na;1;2\n", &["line 3", "did you mean `begun`"]),
         (b"name,began,ended,began\n", &["`began` more than once"]),
         (b"name,began,ended\na,1\n", &["line 2", "2 cells, but the header has 3"]),
         (b"began,ended,name\n1,2,\"a\n2,3,b\n", &["line 2", "never closed"]),
@@ -31,8 +31,8 @@ fn faults_in_csv() {
         (b"name,began,ended\na,,2\n", &["line 2", "`began` is empty"]),
         (b"name,began,ended\na,5,4\n", &["line 2", "end at 4, before its start 5"]),
         (b"name,began,ended\na,9223372036854775807,\n", &["line 2", "range of time"]),
-        (b"name,began,ended\n\xe9,1,2\n", &["line 2", "`name` is not UTF-8"]),
-        (b"\xff\xfen\0", &["UTF-16"]),
+        (b"name,began,ended\n\xe9,1,2\n\xc3\xa9,1,2\n", &["line 2", "`name` is not UTF-8", "'encoding'"]),
+        (b"PK\x03\x04", &["a zip archive or a spreadsheet"]),
         (b"\x1f\x8b\x08", &["compressed"]),
     ];
     cases.iter().for_each(|(content, parts)| reading("t.csv", content).says(1, parts));

@@ -1,37 +1,74 @@
 //! Reads messages that each hold one row, as Kafka's do.
 
-use super::json_input::{JsonRows, Object};
-use super::{DataError, Result, read_cell};
-use crate::sql::{Format, Layout, Row};
+use encoding_rs::{Encoding, UTF_8};
+
+use super::bytes::{MAX_RECORD_BYTES, too_long};
+use super::cells::Cells;
+use super::csv_header::Header;
+use super::csv_input::row_of;
+use super::csv_records::{Gap, Record};
+use super::encoding::not_utf8;
+use super::json_input::JsonRows;
+use super::json_object::Object;
+use super::text_input::check_columns;
+use super::{DataError, Result};
+use crate::sql::{Format, Layout, Row, Value};
 
 pub(crate) struct MessageReader {
-    layout: Layout,
-    objects: JsonRows,
+    encoding: &'static Encoding,
+    content: Content,
+}
+
+enum Content {
+    Csv(Header, Cells),
+    Json(JsonRows),
+    Text,
 }
 
 impl MessageReader {
     pub fn new(layout: &Layout) -> Result<MessageReader> {
-        Ok(MessageReader { layout: layout.clone(), objects: JsonRows::new(layout) })
+        let content = match layout.format {
+            Format::Csv => {
+                let mut layout = layout.clone();
+                layout.dialect.has_header = Some(false);
+                // A topic has many writers and no first row, so one message does not choose the others' delimiter.
+                let gap = Gap::bare(layout.dialect.delimiter.unwrap_or(b','));
+                Content::Csv(Header::of_columns(gap, &layout), Cells::new(&layout, None))
+            }
+            Format::Text => check_columns(layout).map(|()| Content::Text)?,
+            Format::Parquet => {
+                return Err(DataError::new("a message cannot be Parquet", "set 'format' to 'json', 'csv' or 'text'"));
+            }
+            _ => Content::Json(JsonRows::new(layout)),
+        };
+        Ok(MessageReader { encoding: layout.dialect.encoding.unwrap_or(UTF_8), content })
     }
 
     pub fn row(&mut self, payload: &[u8]) -> Result<Row> {
-        let text = str::from_utf8(payload).map_err(|_| super::bytes::not_utf8())?;
-        let columns = &self.layout.columns;
-        match self.layout.format {
-            Format::Text => Ok(vec![read_cell(&columns[0], Some(text))?]),
-            Format::Csv => {
-                let delimiter = self.layout.dialect.delimiter.unwrap_or(b',');
-                let mut reader = csv::ReaderBuilder::new().has_headers(false).delimiter(delimiter).from_reader(payload);
-                let record = reader.records().flatten().next().filter(|record| record.len() == columns.len());
-                let record =
-                    record.ok_or_else(|| DataError::new("this is no row of the table", "give each column a cell"))?;
-                columns
-                    .iter()
-                    .zip(&record)
-                    .map(|(column, text)| read_cell(column, Some(text).filter(|text| !text.is_empty())))
-                    .collect()
+        self.read(payload).map_err(|error| error.with_record_text(payload))
+    }
+
+    fn read(&mut self, payload: &[u8]) -> Result<Row> {
+        if payload.len() > MAX_RECORD_BYTES {
+            return Err(too_long());
+        }
+        let (text, _, is_malformed) = self.encoding.decode(payload);
+        if is_malformed {
+            return Err(not_utf8("this"));
+        }
+        match &mut self.content {
+            Content::Text => Ok(vec![Value::String(text.into())]),
+            Content::Json(rows) => rows.row(&Object::parse(&text)?),
+            Content::Csv(header, cells) => {
+                let mut record = Record::of(text.trim_end_matches(['\r', '\n']).as_bytes());
+                record.split(header.gap);
+                record.check().map_err(DataError::confined_to_record)?;
+                if record.has_unquoted_line_end() {
+                    let help = "send each row as a message of its own, with no header";
+                    return Err(DataError::new("this message has more than one row", help).confined_to_record());
+                }
+                row_of(&record, header, cells, |cell, _| Ok(String::from_utf8_lossy(cell)))
             }
-            _ => self.objects.row(&Object::parse(text)?),
         }
     }
 }

@@ -1,21 +1,39 @@
 //! From bytes to typed rows, whatever brought the bytes.
+//!
+//! [`bytes`] unpacks and decodes them. A format's reader cuts them into records and cells, and [`cells`] makes
+//! values of those. Each tries the usual spelling first, so that a clean file does not pay for the others.
 
 mod bytes;
+mod cells;
+mod csv_header;
 mod csv_input;
+mod csv_records;
+mod describe;
+mod encoding;
+mod instants;
 mod json_input;
+mod json_object;
+mod json_records;
 mod message;
+mod names;
+mod numbers;
 #[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 mod parquet;
+#[cfg(test)]
+mod tests;
+mod text_input;
 mod timed_file;
 
 pub(super) use bytes::{Bytes, Lines, file_name};
-pub(super) use json_input::{JsonRows, Object, text_of};
+pub(crate) use describe::{Description, describe};
+pub(super) use json_input::JsonRows;
+pub(super) use json_object::{Object, text_of};
 pub(super) use message::MessageReader;
 pub(crate) use parquet::ParquetWriter;
 pub(crate) use timed_file::{RawRow, TimedFile};
 
 use super::{DataError, Result, found_names, quoted};
-use crate::sql::{Format, Layout, Row};
+use crate::sql::{Dialect, Format, Layout, Row, TableColumn, Type};
 
 pub(super) trait RowReader: Send {
     /// The next row, with its line.
@@ -24,33 +42,44 @@ pub(super) trait RowReader: Send {
     fn closing_warning(&self) -> Option<String>;
 }
 
-/// Reads plain rows. `changes` are not those.
+/// Reads plain rows. `changes` and Debezium's records are not those.
 pub(super) fn read_rows(bytes: Bytes, layout: &Layout) -> Result<Box<dyn RowReader>> {
     Ok(match layout.format {
-        Format::Csv => {
-            Box::new(csv_input::CsvInput::new(bytes, layout.dialect.delimiter.unwrap_or(b','), layout.columns.clone()))
-        }
-        Format::Text | Format::Parquet => return Err(DataError::new("this format cannot be read yet", "use CSV")),
-        _ => Box::new(json_input::JsonInput::new(Lines::new(bytes), layout)),
+        Format::Csv => Box::new(csv_input::CsvInput::new(bytes, layout)),
+        Format::Text => Box::new(text_input::TextInput::new(bytes, layout)?),
+        Format::Parquet => parquet::read_rows(bytes, layout)?,
+        _ => Box::new(json_input::JsonInput::new(bytes, layout)),
     })
 }
 
-/// Reads one cell of a row. `None` is NULL.
-fn read_cell(column: &crate::sql::TableColumn, text: Option<&str>) -> Result<crate::sql::Value> {
-    let (name, of_type) = (&column.name, column.of_type);
-    match text {
-        None if column.nullable => Ok(crate::sql::Value::Null),
-        None => {
-            Err(DataError::new(format!("column `{name}` has no value"), "fill it in, or take NOT NULL off the column"))
-        }
-        Some(text) => of_type.parse(text).ok_or_else(|| {
-            let help = format!("expected {}; or declare the column STRING and use TRY_CAST", of_type.expectation());
-            DataError::new(format!("column `{name}`: cannot read {} as {of_type}", quoted(text)), help)
-        }),
-    }
+/// A layout that takes these columns as they are written.
+fn as_strings<'a>(names: impl Iterator<Item = &'a str>, format: Format, dialect: &Dialect) -> Layout {
+    let column = |name: &str| TableColumn { name: name.to_owned(), of_type: Type::String, nullable: true };
+    let columns = names.map(column).collect();
+    Layout { columns, required: Vec::new(), format, names_its_format: true, dialect: dialect.clone() }
 }
 
-/// Whether a name in a file is a column's, but for case and surrounding spaces.
-fn loosely_equal(in_file: &str, declared: &str) -> bool {
-    in_file.trim().eq_ignore_ascii_case(declared)
+fn joined(warnings: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    warnings.into_iter().flatten().reduce(|all, next| format!("{all}. Also, {next}"))
+}
+
+/// For the commands that read a file with no table: says how they take the option that an error calls for.
+fn with_flag_for_options(error: DataError) -> DataError {
+    let help = match error.help {
+        help if help.contains("'format' = ") => "name the file as its format is, as in *.jsonl or *.parquet".to_owned(),
+        help if help.contains("' = '") => format!("{help}; here, such an option is given as --option KEY=VALUE"),
+        help => help,
+    };
+    DataError { help, ..error }
+}
+
+impl DataError {
+    /// Marks a fault as one record's own. Whoever has that record's text adds it with `with_record_text`.
+    fn confined_to_record(self) -> Self {
+        DataError { record: Some(String::new()), ..self }
+    }
+
+    fn with_record_text(self, text: &[u8]) -> Self {
+        DataError { record: self.record.map(|_| String::from_utf8_lossy(text).into()), ..self }
+    }
 }

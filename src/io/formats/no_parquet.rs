@@ -2,11 +2,20 @@
 
 use std::io::{self, Write};
 
+use super::{Bytes, DataError, Result, RowReader};
 use crate::io::Cell;
-use crate::sql::Type;
+use crate::sql::{Layout, Type};
 
 const LEFT_OUT: &str = "this recant was built without Parquet";
 const WAY_OUT: &str = "build it with `--features parquet`";
+
+pub(super) fn read_rows(_: Bytes, _: &Layout) -> Result<Box<dyn RowReader>> {
+    Err(DataError::new(LEFT_OUT, WAY_OUT))
+}
+
+pub(super) fn columns_of(_: &Bytes) -> Result<Vec<(String, Option<Type>)>> {
+    Err(DataError::new(LEFT_OUT, WAY_OUT))
+}
 
 pub(crate) enum ParquetWriter {}
 

@@ -1,27 +1,38 @@
-//! A CSV or JSON Lines file with no table to describe it, of which only the time columns are understood.
+//! A file with no table to describe it, of which only the time columns are understood.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::RowReader;
-use super::bytes::{Bytes, Lines, file_name};
+use super::bytes::{Bytes, file_name};
+use super::cells::Cells;
 use super::csv_input::CsvInput;
-use super::json_input::{Object, text_of};
-use super::{DataError, Result, found_names, quoted};
+use super::describe::numbered_columns;
+use super::json_input::JsonInput;
+use super::json_object::Object;
+use super::json_records::starts_like_json;
+use super::names::{loosely_equal, place_of};
+use super::numbers::plain;
+use super::{DataError, Result, RowReader, as_strings, parquet, quoted, with_flag_for_options};
 use crate::model::Time;
-use crate::sql::{Format, Scale, TableColumn, Type, format_of};
+use crate::sql::{Dialect, Format, Layout, Row, Scale, Type, format_of};
 
 pub(crate) struct TimedFile {
     pub name: String,
     reader: Reader,
-    /// Each time column's name, and its scale once a row has shown it.
-    columns: Vec<(String, Option<Scale>)>,
+    /// What the reader is asked for, all as strings, and the places of the time columns in that.
+    layout: Layout,
+    places: Vec<usize>,
+    latest: Row,
+    /// Reads the times, once the first row has shown their scales.
+    cells: Option<Cells>,
+    path: Option<PathBuf>,
 }
 
 enum Reader {
     Csv(Box<CsvInput>),
-    JsonLines(Lines, String),
+    Json(Box<JsonInput>),
+    Parquet(Box<dyn RowReader>, Vec<String>),
 }
 
 /// A row as the file has it.
@@ -31,100 +42,122 @@ pub(crate) enum RawRow {
 }
 
 impl TimedFile {
-    /// With no `delimiter`, CSV's is the likeliest of its header.
-    pub fn open(path: &Path, time_columns: &[&str], delimiter: Option<u8>) -> Result<TimedFile> {
+    pub fn open(path: &Path, time_columns: &[&str], dialect: Option<&Dialect>) -> Result<TimedFile> {
+        TimedFile::open_with(path, time_columns, dialect.unwrap_or(&Dialect::default()), false)
+    }
+
+    /// Opens it so that [`row_without`](Self::row_without) has every column.
+    pub fn open_whole(path: &Path, time_columns: &[&str], dialect: &Dialect) -> Result<TimedFile> {
+        TimedFile::open_with(path, time_columns, dialect, true)
+    }
+
+    fn open_with(path: &Path, time_columns: &[&str], dialect: &Dialect, is_whole: bool) -> Result<TimedFile> {
         let name = file_name(path);
         let open = || {
-            let mut bytes = Bytes::open_alone(path)?;
-            bytes.check_start()?;
-            let start = bytes.peek()?.trim_ascii_start();
-            if format_of(path) == Some(Format::JsonLines) || start.starts_with(b"{") {
-                return Ok(Reader::JsonLines(Lines::new(bytes), String::new()));
-            }
-            let delimiter = delimiter.unwrap_or_else(|| likeliest_delimiter(start));
-            let column = |name: &&str| TableColumn { name: (*name).to_owned(), of_type: Type::String, nullable: true };
-            Ok(Reader::Csv(Box::new(CsvInput::new(bytes, delimiter, time_columns.iter().map(column).collect()))))
+            let mut bytes = Bytes::open_alone(path)?.in_dialect(dialect);
+            let format = match format_of(path) {
+                Some(format @ (Format::Parquet | Format::JsonLines)) => format,
+                _ if starts_like_json(bytes.peek()?) => Format::JsonLines,
+                _ => Format::Csv,
+            };
+            let names = match format {
+                Format::Parquet if is_whole => parquet::columns_of(&bytes)?.into_iter().map(|found| found.0).collect(),
+                Format::Csv if dialect.has_header == Some(false) => numbered_columns(&bytes, dialect)?,
+                _ => time_columns.iter().unique().map(|&name| name.to_owned()).collect_vec(),
+            };
+            let place = |column: &&str| place_of(column, &names, "the file", "`recant describe` lists its columns");
+            let places: Vec<usize> = time_columns.iter().map(place).try_collect()?;
+            let layout =
+                Layout { required: places.clone(), ..as_strings(names.iter().map(|name| &**name), format, dialect) };
+            let path = bytes.path.clone();
+            let reader = match format {
+                Format::Csv => Reader::Csv(Box::new(CsvInput::new(bytes, &layout))),
+                Format::Parquet => Reader::Parquet(parquet::read_rows(bytes, &layout)?, names),
+                _ => Reader::Json(Box::new(JsonInput::new(bytes, &layout))),
+            };
+            Ok(TimedFile { name: name.clone(), reader, layout, places, latest: Row::new(), cells: None, path })
         };
-        let reader = open().map_err(|error: DataError| error.in_file(&name))?;
-        Ok(TimedFile { name, reader, columns: time_columns.iter().map(|&name| (name.to_owned(), None)).collect() })
+        open().map_err(|error| with_flag_for_options(error).in_file(&name))
+    }
+
+    fn rows(&mut self) -> &mut dyn RowReader {
+        match &mut self.reader {
+            Reader::Csv(input) => &mut **input,
+            Reader::Json(input) => &mut **input,
+            Reader::Parquet(input, _) => &mut **input,
+        }
     }
 
     /// The next row's times.
     pub fn next(&mut self) -> Result<Option<Vec<Time>>> {
-        self.read().map_err(|error| {
-            let help =
-                if error.help.contains("'delimiter'") { "give the right --delimiter".to_owned() } else { error.help };
-            DataError { help, ..error }.in_file(&self.name)
-        })
+        self.read().map_err(|error| with_flag_for_options(error).in_file(&self.name))
+    }
+
+    pub fn closing_warning(&mut self) -> Option<String> {
+        self.rows().closing_warning().map(|warning| format!("{}: {warning}", self.name))
     }
 
     fn read(&mut self) -> Result<Option<Vec<Time>>> {
-        let (line, texts): (u64, Vec<String>) = match &mut self.reader {
-            Reader::Csv(input) => match input.next_row()? {
-                Some((line, row)) => (line, row.iter().map(|value| value.to_text(Type::String)).collect()),
-                None => return Ok(None),
-            },
-            Reader::JsonLines(lines, latest) => {
-                let Some((line, text)) = lines.next()? else { return Ok(None) };
-                text.trim().clone_into(latest);
-                let object = Object::parse(text).map_err(|error| error.at(line))?;
-                let member = |(name, _): &(String, _)| {
-                    let missing = || {
-                        DataError::new(
-                            format!("the object has no `{name}`; {}", found_names(object.keys())),
-                            "every row needs its times",
-                        )
-                    };
-                    Ok(text_of(object.get(name)?.ok_or_else(missing)?)?.unwrap_or_default().into_owned())
-                };
-                (line, self.columns.iter().map(member).try_collect().map_err(|error: DataError| error.at(line))?)
+        let Some((line, row)) = self.rows().next_row()? else { return Ok(None) };
+        let cells = self.cells.get_or_insert_with(|| {
+            let mut layout = self.layout.clone();
+            let has_time_format = layout.dialect.epoch_unit.is_some() || layout.dialect.time_pattern.is_some();
+            for &place in &self.places {
+                let text = row[place].to_text(Type::String);
+                let is_number = [b'.', b','].iter().any(|&separator| plain(text.trim(), separator).is_some());
+                layout.columns[place].of_type =
+                    if is_number && !has_time_format { Type::BigInt } else { Type::Timestamp };
             }
-        };
-        let times = self.columns.iter_mut().zip(texts).map(|((name, scale), text)| {
-            let scale = *scale.get_or_insert(Scale::guess(&text));
-            scale.parse(&text).ok_or_else(|| {
-                let help =
-                    "a column's times are all integers, or all like 2024-03-01 10:00:00 or 2024-03-01T10:00:00.5+01:00";
+            Cells::new(&layout, self.path.as_deref())
+        });
+        let times = self.places.iter().map(|&place| {
+            let text = row[place].to_text(Type::String);
+            let ticks = match cells.read(place, Some(&text)) {
+                Err(error) if error.record.is_none() => return Err(error.at(line)),
+                value => value.ok().and_then(|value| value.integer()),
+            };
+            ticks.map(Time::new).filter(|time| time.is_finite()).ok_or_else(|| {
+                let help = "a column's times are all integers, or all like 2024-03-01 10:00:00 or \
+                            2024-03-01T10:00:00.5+01:00; for others, set 'timestamp-format' = 'dd.MM.yy HH:mm' or the like";
+                let name = &self.layout.columns[place].name;
                 DataError::new(format!("column `{name}`: {} is no time", quoted(&text)), help).at(line)
             })
         });
-        times.try_collect().map(Some)
+        let times = times.try_collect().map(Some);
+        self.latest = row;
+        times
     }
 
     pub fn scale(&self, column: usize) -> Scale {
-        self.columns[column].1.unwrap_or(Scale::Ticks)
+        let scale = |cells: &Cells| Scale::of(cells.layout.columns[self.places[column]].of_type);
+        self.cells.as_ref().and_then(scale).unwrap_or(Scale::Ticks)
     }
 
-    /// The names in a CSV file's header, once it has been read.
+    /// The names of a row's cells, once one has been read. JSON has none.
     pub fn header(&self) -> Option<&[String]> {
-        if let Reader::Csv(input) = &self.reader { Some(input.names()) } else { None }
+        match &self.reader {
+            Reader::Csv(input) => Some(input.names()),
+            Reader::Parquet(_, names) => Some(names),
+            Reader::Json(_) => None,
+        }
     }
 
     /// The latest row, whole. It may not have a column called `addition` already.
-    pub fn row_without(&self, addition: &str) -> Result<RawRow> {
-        let (row, has_it) = match &self.reader {
-            Reader::Csv(input) => (
-                input.cells().map(RawRow::Cells),
-                input.names().iter().any(|name| super::loosely_equal(name, addition)),
-            ),
-            Reader::JsonLines(_, latest) => {
-                let member = Object::parse(latest).and_then(|object| object.get(addition));
-                (Ok(RawRow::Object(latest.clone())), !matches!(member, Ok(None)))
+    pub fn row_without(&mut self, addition: &str) -> Result<RawRow> {
+        let mut has_it = self.header().unwrap_or_default().iter().any(|name| loosely_equal(name, addition));
+        let row = match &mut self.reader {
+            Reader::Csv(input) => input.cells().map(RawRow::Cells),
+            Reader::Parquet(..) => {
+                Ok(RawRow::Cells(self.latest.iter().map(|cell| cell.to_text(Type::String)).collect()))
             }
+            Reader::Json(input) => input.records.text().map(|text| {
+                has_it = !matches!(Object::parse(&text).and_then(|object| object.get(addition)), Ok(None));
+                // No string has a line break in it, so an object that is spread over lines can be put on one.
+                RawRow::Object(text.split(['\r', '\n']).map(str::trim_ascii).collect())
+            }),
         };
         let taken =
             || DataError::new(format!("it has a column `{addition}` already"), "name the new one with --arrival");
-        if has_it { Err(taken()) } else { row }.map_err(|error| error.in_file(&self.name))
+        if has_it { Err(taken()) } else { row }.map_err(|error| with_flag_for_options(error).in_file(&self.name))
     }
-}
-
-/// The candidate that is most often outside quotes in the first line. A comma wins ties.
-fn likeliest_delimiter(start: &[u8]) -> u8 {
-    let header = start.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
-    let unquoted = || header.split(|&byte| byte == b'"').step_by(2).flatten();
-    b"|\t;,"
-        .iter()
-        .copied()
-        .max_by_key(|candidate| unquoted().filter(|&byte| byte == candidate).count())
-        .unwrap_or(b',')
 }

@@ -1,7 +1,10 @@
 //! Parquet, through the `parquet` crate's column readers and writers.
 
+mod file;
+mod input;
 mod output;
+mod pages;
+mod stored;
 
+pub(super) use input::{columns_of, read_rows};
 pub(crate) use output::ParquetWriter;
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;

@@ -12,8 +12,8 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type as Field;
 
-use super::MICROS_PER_DAY;
 use crate::io::Cell;
+use crate::io::formats::instants::MICROS_PER_DAY;
 use crate::sql::{Type, Value};
 
 /// A row group is held in memory until it has this many rows, or about this many bytes.

@@ -1,0 +1,156 @@
+//! One JSON object, read no deeper than is asked for.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::names::loosely_equal;
+use super::{DataError, Result};
+
+const MAX_DEPTH: usize = 1_000;
+/// A column's name is followed into nested objects by recursion.
+const MAX_PATH_DOTS: usize = 64;
+
+/// An object's members, with the values left as text so that a decimal loses no digits.
+pub(crate) struct Object<'a> {
+    pub(super) text: &'a str,
+    members: Members<'a>,
+}
+
+struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        struct Collector;
+
+        impl<'de> Visitor<'de> for Collector {
+            type Value = Members<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> std::result::Result<Members<'de>, M::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).try_collect().map(Members)
+            }
+        }
+
+        deserializer.deserialize_map(Collector)
+    }
+}
+
+impl<'a> Object<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        let members = serde_json::from_str(text).map_err(|error| {
+            let message = error.to_string().replace(" at line 1 column ", " at character ");
+            let help = "write one whole object on each line, or an array of objects";
+            fault_in(text, DataError::new(format!("this is no JSON object: {message}"), help))
+        })?;
+        Ok(Object { text, members })
+    }
+
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.members.0.iter().map(|(key, _)| &*key.0)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
+        self.members.0.iter().map(|(key, value)| (&*key.0, *value))
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<&'a RawValue>> {
+        let only = |matches: &dyn Fn(&str) -> bool| {
+            self.members.0.iter().filter(|(key, _)| matches(&key.0)).at_most_one().map_err(drop)
+        };
+        let member = match only(&|key| key == name) {
+            Ok(None) => only(&|key| loosely_equal(key, name)),
+            exact => exact,
+        };
+        let repeated = |()| {
+            fault_in(self.text, DataError::new(format!("the object has `{name}` more than once"), "remove all but one"))
+        };
+        Ok(member.map_err(repeated)?.map(|(_, value)| *value))
+    }
+
+    /// As [`get`](Self::get), but where no key is `a.b`, that is the member `b` of the member `a`.
+    #[inline]
+    pub(super) fn get_nested(&self, path: &str) -> Result<Option<&'a RawValue>> {
+        if let Some(value) = self.get(path)? {
+            return Ok(Some(value));
+        }
+        for (dot, _) in path.match_indices('.') {
+            let found = match self.get(&path[..dot])? {
+                Some(outer) if outer.get() == "null" => Some(outer),
+                Some(outer) if outer.get().starts_with('{') && path.matches('.').count() <= MAX_PATH_DOTS => {
+                    Object::parse(outer.get())?.get_nested(&path[dot + 1..])?
+                }
+                _ => None,
+            };
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A string's content, or any other value's own text. `None` for `null`.
+pub(crate) fn text_of(value: &RawValue) -> Result<Option<Cow<'_, str>>> {
+    match value.get() {
+        "null" => Ok(None),
+        string if string.starts_with('"') => match serde_json::from_str::<Text<'_>>(string) {
+            Ok(text) => Ok(Some(text.0)),
+            Err(error) => Err(fault_in(
+                string,
+                DataError::new(format!("a string is not valid Unicode: {error}"), "mend its \\u escapes"),
+            )),
+        },
+        other => Ok(Some(Cow::Borrowed(other))),
+    }
+}
+
+fn fault_in(text: &str, error: DataError) -> DataError {
+    error.confined_to_record().with_record_text(text.as_bytes())
+}
+
+/// Follows brackets and strings through JSON, a byte at a time.
+#[derive(Default)]
+pub(super) struct Nesting {
+    pub depth: usize,
+    pub is_in_string: bool,
+    is_escaped: bool,
+}
+
+impl Nesting {
+    #[inline]
+    pub fn pass(&mut self, byte: u8) -> Result<()> {
+        match byte {
+            _ if std::mem::take(&mut self.is_escaped) => {}
+            b'"' => self.is_in_string = !self.is_in_string,
+            _ if self.is_in_string => self.is_escaped = byte == b'\\',
+            b'[' | b'{' if self.depth == MAX_DEPTH => {
+                let message = format!("this is nested deeper than the limit of {MAX_DEPTH}");
+                return Err(DataError::new(message, "check that its brackets are closed"));
+            }
+            b'[' | b'{' => self.depth += 1,
+            b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+pub(super) fn check_depth(text: &str) -> Result<()> {
+    if text.len() <= MAX_DEPTH || memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count() <= MAX_DEPTH {
+        return Ok(());
+    }
+    let mut nesting = Nesting::default();
+    text.bytes().try_for_each(|byte| nesting.pass(byte))
+}

@@ -1,0 +1,186 @@
+//! Reads the declared columns of a Parquet file, a few rows at a time.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use itertools::Itertools;
+use parquet::basic::ConvertedType;
+use parquet::column::reader::{ColumnReader, get_column_reader};
+use parquet::file::metadata::ParquetMetaData;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::file::{guarded, open};
+use super::pages::Pages;
+use super::stored::{Found, Stored};
+use crate::io::formats::cells::Cells;
+use crate::io::formats::names::place_of;
+use crate::io::formats::{Bytes, RowReader};
+use crate::io::{Cell, DataError, Result};
+use crate::sql::{Layout, Row, Type, Value};
+
+const BATCH_ROWS: usize = 256;
+
+struct ParquetInput {
+    file: Arc<File>,
+    metadata: ParquetMetaData,
+    columns: Vec<Column>,
+    cells: Cells,
+    /// Those of the current row group.
+    readers: Vec<ColumnReader>,
+    groups_begun: usize,
+    rows_left_in_group: usize,
+    /// The values of each column, and how many of them were given out.
+    batch: (Vec<Vec<Found>>, usize),
+    rows_read: u64,
+    position: Arc<AtomicU64>,
+}
+
+struct Column {
+    /// Its place among the file's.
+    place: usize,
+    descriptor: ColumnDescPtr,
+    stored: Stored,
+}
+
+/// The name of each leaf of the schema. Those within a list or a map go by its name.
+fn names_of(metadata: &ParquetMetaData) -> Vec<String> {
+    let schema = metadata.file_metadata().schema_descr();
+    let name = |column: &ColumnDescPtr| {
+        let parts = column.path().parts();
+        let repeated = parts.iter().skip(1).position(|part| ["list", "key_value", "array", "bag"].contains(&&**part));
+        parts[..repeated.filter(|_| column.max_rep_level() > 0).map_or(parts.len(), |place| place + 1)].join(".")
+    };
+    schema.columns().iter().map(name).collect()
+}
+
+/// A file's columns, each with the type that holds its values if there is one.
+pub(in crate::io::formats) fn columns_of(bytes: &Bytes) -> Result<Vec<(String, Option<Type>)>> {
+    let (_, metadata) = open(bytes)?;
+    let leaves = metadata.file_metadata().schema_descr().columns();
+    // Bytes can be declared a STRING, as some writers mean them, but nothing says that they are one.
+    let is_binary = |column: &ColumnDescPtr| column.converted_type() == ConvertedType::NONE;
+    let types = leaves
+        .iter()
+        .map(|column| Stored::of(column).filter(|&stored| stored != Stored::Plain(Type::String) || !is_binary(column)));
+    let types = types.map(|stored| stored.map(Stored::sql_type));
+    Ok(names_of(&metadata).into_iter().zip(types).dedup_by(|one, next| one == next && one.1.is_none()).collect())
+}
+
+pub(in crate::io::formats) fn read_rows(bytes: Bytes, layout: &Layout) -> Result<Box<dyn RowReader>> {
+    if layout.columns.is_empty() {
+        return Err(DataError::new("the table has no stored column", "declare one that the file has"));
+    }
+    let (file, metadata) = open(&bytes)?;
+    let leaves = metadata.file_metadata().schema_descr().columns();
+    let named = names_of(&metadata).into_iter().enumerate();
+    let (places, names): (Vec<usize>, Vec<String>) =
+        named.dedup_by(|one, next| one.1 == next.1 && leaves[next.0].max_rep_level() > 0).unzip();
+    let columns = layout.columns.iter().map(|column| {
+        let place = places[place_of(&column.name, &names, "the file", "`recant describe` lists its columns")?];
+        let stored = Stored::of(&leaves[place]).ok_or_else(|| {
+            let message = format!("column `{}` is a list, a map or of another type that recant lacks", column.name);
+            DataError::new(message, "leave it out of the table, or write it as text")
+        })?;
+        Ok(Column { place, descriptor: Arc::clone(&leaves[place]), stored })
+    });
+    Ok(Box::new(ParquetInput {
+        columns: columns.collect::<Result<_>>()?,
+        file: Arc::new(file),
+        metadata,
+        cells: Cells::new(layout, bytes.path.as_deref()),
+        readers: Vec::new(),
+        groups_begun: 0,
+        rows_left_in_group: 0,
+        batch: (Vec::new(), 0),
+        rows_read: 0,
+        position: bytes.position,
+    }))
+}
+
+impl ParquetInput {
+    /// Says whether there were more rows.
+    fn read_batch(&mut self) -> parquet::errors::Result<bool> {
+        while self.rows_left_in_group == 0 {
+            let Some(group) = self.metadata.row_groups().get(self.groups_begun) else { return Ok(false) };
+            let rows = group.num_rows().try_into()?;
+            let reader = |column: &Column| {
+                let pages = Pages::new(&self.file, group.column(column.place), rows)?;
+                Ok(get_column_reader(Arc::clone(&column.descriptor), Box::new(pages)))
+            };
+            if rows > 0 {
+                self.readers = self.columns.iter().map(reader).collect::<parquet::errors::Result<_>>()?;
+            }
+            (self.groups_begun, self.rows_left_in_group) = (self.groups_begun + 1, rows);
+            self.position.fetch_add(group.compressed_size().unsigned_abs(), Ordering::Relaxed);
+        }
+        let (rows, dialect) = (self.rows_left_in_group.min(BATCH_ROWS), &self.cells.layout.dialect);
+        let columns = self.columns.iter().zip(&mut self.readers);
+        let read = columns
+            .map(|(column, reader)| column.stored.read(reader, rows, column.descriptor.max_def_level(), dialect));
+        self.batch = (read.try_collect()?, 0);
+        self.rows_left_in_group -= rows;
+        Ok(true)
+    }
+
+    /// A row of the batch, as a JSON object.
+    fn rendered(&self, row: usize) -> String {
+        let mut json = String::new();
+        for (index, (column, values)) in self.cells.layout.columns.iter().zip(&self.batch.0).enumerate() {
+            json.push(if index == 0 { '{' } else { ',' });
+            Cell::Text(&column.name).write_json(&mut json);
+            json.push(':');
+            match &values[row] {
+                Found::Value(Value::String(text), _) => Cell::Text(text).write_json(&mut json),
+                Found::Value(value, of_type) => Cell::Value(value, *of_type).write_json(&mut json),
+                Found::Digits(digits) => json.push_str(digits),
+                Found::Unreadable(why) => Cell::Text(&format!("(a value that {why})")).write_json(&mut json),
+            }
+        }
+        json + "}"
+    }
+}
+
+/// A value of another type than its column's is read as its text would be.
+#[inline]
+fn as_declared(found: &Found, index: usize, cells: &mut Cells) -> Result<Value> {
+    let column = &cells.layout.columns[index];
+    match found {
+        Found::Value(Value::Null, _) => cells.read(index, None),
+        Found::Value(value, of_type) if *of_type == column.of_type => Ok(value.clone()),
+        Found::Value(value, Type::Int) if column.of_type == Type::BigInt => Ok(value.clone()),
+        Found::Value(Value::String(text), _) => cells.read(index, Some(text)),
+        // With all its digits, and no exponent.
+        Found::Value(Value::Double(number), _) if column.of_type.is_integer() => {
+            cells.read_literal(index, &number.get().to_string())
+        }
+        Found::Value(value, of_type) => cells.read_literal(index, &value.to_text(*of_type)),
+        Found::Digits(digits) => cells.read_literal(index, digits),
+        Found::Unreadable(why) => {
+            let help = "correct the value, or leave the column out of the table";
+            Err(DataError::new(format!("column `{}` {why}", column.name), help).confined_to_record())
+        }
+    }
+}
+
+impl RowReader for ParquetInput {
+    fn next_row(&mut self) -> Result<Option<(u64, Row)>> {
+        if self.batch.1 == self.batch.0.first().map_or(0, Vec::len) && !guarded(|| self.read_batch())? {
+            return Ok(None);
+        }
+        let place = self.batch.1;
+        (self.batch.1, self.rows_read) = (place + 1, self.rows_read + 1);
+        let mut row = Row::with_capacity(self.columns.len());
+        for (index, values) in self.batch.0.iter().enumerate() {
+            match as_declared(&values[place], index, &mut self.cells) {
+                Ok(value) => row.push(value),
+                Err(error) => return Err(error.with_record_text(self.rendered(place).as_bytes()).at(self.rows_read)),
+            }
+        }
+        Ok(Some((self.rows_read, row)))
+    }
+
+    fn closing_warning(&self) -> Option<String> {
+        None
+    }
+}
