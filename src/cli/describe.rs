@@ -66,7 +66,9 @@ fn statement(path: &str, description: &Description, given: &[(String, String)]) 
         options.extend(times.needs_sort.then(|| ("sort", "true".to_owned())));
         notes.push("The time columns are a guess. No row of this file is late for the watermark.".to_owned());
     } else if !matches!(format, Format::Changes | Format::Debezium) {
-        notes.push("No column looks like a time, so the table is static; 'valid.start' names one.".to_owned());
+        notes.push(
+            "No column seems to give every row a time, so the table is static; 'valid.start' names one.".to_owned(),
+        );
     }
     let options = options.iter().map(|(key, value)| format!("{} = {}", literal(key), literal(value))).collect_vec();
     let mut lines = notes.iter().map(|note| format!("-- {note}")).collect_vec();

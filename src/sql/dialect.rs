@@ -115,7 +115,9 @@ impl Dialect {
                 ))
             })?,
             "time-zone" => {
-                let zone = TimeZone::get(value).or_else(|_| DateTimeParser::new().parse_time_zone(value));
+                // The parser would also take POSIX's `UTC+1`, which is an hour behind.
+                let is_offset = value.starts_with(['+', '-']);
+                let zone = if is_offset { DateTimeParser::new().parse_time_zone(value) } else { TimeZone::get(value) };
                 self.zone = Some(zone.map_err(|_| {
                     let names: Vec<String> = tz::db().available().map(|name| name.to_string()).collect();
                     refusal(&match nearest(value, &names.iter().map(|name| &**name).collect::<Vec<_>>()) {

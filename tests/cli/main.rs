@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bad_queries;
+mod describe;
 mod documented;
 mod field_cases;
 mod formats;
@@ -13,6 +14,7 @@ mod plots;
 mod queries;
 mod recordings;
 mod relational;
+mod saved_files;
 mod scalars;
 mod scenarios;
 mod scripts;

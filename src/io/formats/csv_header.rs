@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::bytes::Bytes;
 use super::csv_records::{DELIMITERS, Gap, Record};
-use super::encoding::Charset;
+use super::encoding::{Charset, not_utf8};
 use super::names::{place_of, places_of};
 use super::{DataError, Result};
 use crate::sql::Layout;
@@ -158,6 +158,7 @@ impl Candidate {
         let help = match DELIMITERS.iter().find(splits_it) {
             _ if self.looks_like_json() => "this looks like JSON; set 'format' = 'jsonl' or 'changes'".to_owned(),
             Some(&other) => format!("the file seems to need 'delimiter' = '{}'", spelt(other)),
+            None if self.names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) => not_utf8("it").help,
             None if self.columns_named > 0 => "the header must name every declared column".to_owned(),
             None => "the header must name every declared column; if there is none, set 'header' = 'false'".to_owned(),
         };

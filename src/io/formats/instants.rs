@@ -17,6 +17,9 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
+/// What a clock showed, and its offset if that is written too.
+type ClockTime = (DateTime, Option<Offset>);
+
 /// The microseconds that a text means, if it has its day first and if it has its month first. They differ only
 /// where both are numbers before the year.
 #[derive(Clone, Copy, Default)]
@@ -28,7 +31,7 @@ pub(super) struct Readings {
 impl Readings {
     /// `of_type` is DATE, which is in no zone and has no time of day, or TIMESTAMP.
     pub fn of(text: &str, of_type: Type, dialect: &Dialect) -> Readings {
-        let instant = |(local, offset): (DateTime, Option<Offset>)| {
+        let instant = |(local, offset): ClockTime| {
             dialect.instant(local, offset.or((of_type == Type::Date).then_some(Offset::UTC)))
         };
         let by_option = by_pattern(text, dialect).and_then(instant).or_else(|| since_epoch(text, dialect.epoch_unit?));
@@ -66,7 +69,7 @@ fn since_epoch(text: &str, unit_nanos: i64) -> Option<i64> {
     Scale::Timestamps.can_spell(model::Time::new(micros)).then_some(micros)
 }
 
-fn by_pattern(text: &str, dialect: &Dialect) -> Option<(DateTime, Option<Offset>)> {
+fn by_pattern(text: &str, dialect: &Dialect) -> Option<ClockTime> {
     let (pattern, has_offset) = dialect.time_pattern.as_ref()?;
     let (parts, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
     let mut rest = Rest(text.get(length..)?);
@@ -74,7 +77,7 @@ fn by_pattern(text: &str, dialect: &Dialect) -> Option<(DateTime, Option<Offset>
     Some((parts.to_datetime().ok().filter(|_| rest.0.is_empty())?, offset))
 }
 
-fn iso_8601(text: &str, instant: impl Fn((DateTime, Option<Offset>)) -> Option<i64>) -> Option<i64> {
+fn iso_8601(text: &str, instant: impl Fn(ClockTime) -> Option<i64>) -> Option<i64> {
     // With neither dashes nor a `T`, a date cannot be told from a number.
     let pieces = Pieces::parse(text).ok().filter(|_| text.get(1..9).is_some_and(|date| date.contains(['-', 'T'])))?;
     if pieces.time_zone_annotation().is_some() {
@@ -88,7 +91,7 @@ struct Rest<'a>(&'a str);
 
 impl<'a> Rest<'a> {
     /// With the day first, and with the month first.
-    fn instant(mut self) -> Option<[Option<(DateTime, Option<Offset>)>; 2]> {
+    fn instant(mut self) -> Option<[Option<ClockTime>; 2]> {
         if self.name(&WEEKDAYS).is_some() {
             self.skip(&[',', ' ']);
         }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::bytes::Bytes;
 use super::cells::Cells;
-use super::json_object::{Object, check_depth, text_of};
+use super::json_object::{Object, check_depth, text_of, with_object};
 use super::json_records::JsonRecords;
 use super::{DataError, Result, RowReader, found_names, joined};
 use crate::sql::{Layout, Row};
@@ -84,17 +84,16 @@ impl JsonInput {
 impl RowReader for JsonInput {
     fn next_row(&mut self) -> Result<Option<(u64, Row)>> {
         let Some(line) = self.records.advance()? else { return Ok(None) };
-        let mut read = || {
-            let text = self.records.text()?;
-            let object = Object::parse(&text)?;
-            if std::mem::take(&mut self.is_in_doubt) && looks_like_changes(&object) {
+        let read = |object: &Object<'_>| {
+            if std::mem::take(&mut self.is_in_doubt) && looks_like_changes(object) {
                 let help =
                     "give the table 'format' = 'changes' to read them as such, or 'jsonl' to read each as a plain row";
                 return Err(DataError::new("this file looks like recant's own messages", help));
             }
-            self.rows.row(&object)
+            self.rows.row(object)
         };
-        Ok(Some((line, read().map_err(|error| error.at(line))?)))
+        let row = self.records.text().and_then(|text| with_object(&text, read));
+        Ok(Some((line, row.map_err(|error| error.at(line))?)))
     }
 
     fn closing_warning(&self) -> Option<String> {

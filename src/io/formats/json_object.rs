@@ -115,6 +115,29 @@ pub(crate) fn text_of(value: &RawValue) -> Result<Option<Cow<'_, str>>> {
     }
 }
 
+/// What Python writes for doubles that JSON has no way to.
+pub(super) const NON_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+
+/// Gives `read` the object in `text`, which may have those words without their quotes.
+#[inline]
+pub(super) fn with_object<T>(text: &str, read: impl FnOnce(&Object<'_>) -> Result<T>) -> Result<T> {
+    let fault = match Object::parse(text) {
+        Ok(object) => return read(&object),
+        Err(fault) => fault,
+    };
+    let (mut mended, mut copied, mut nesting) = (String::new(), 0, Nesting::default());
+    for (place, byte) in text.bytes().enumerate() {
+        nesting.pass(byte)?;
+        let comes = |word: &&&str| text.as_bytes()[place..].starts_with(word.as_bytes());
+        if let Some(word) = NON_FINITE.iter().find(comes).filter(|_| !nesting.is_in_string && place >= copied) {
+            mended.extend([&text[copied..place], "\"", word, "\""]);
+            copied = place + word.len();
+        }
+    }
+    mended.push_str(&text[copied..]);
+    read(&Object::parse(&mended).map_err(|_| fault)?).map_err(|error| error.with_record_text(text.as_bytes()))
+}
+
 fn fault_in(text: &str, error: DataError) -> DataError {
     error.confined_to_record().with_record_text(text.as_bytes())
 }

@@ -63,7 +63,8 @@ impl JsonRecords {
         let Some(first) = first else { return Ok(None) };
         self.bytes.consume(1);
         self.record.push(first);
-        match (first, self.skip_spaces(false)?) {
+        let second = if matches!(first, b'[' | b'{') { self.skip_spaces(false)? } else { None };
+        match (first, second) {
             (b'[', None | Some(b'{' | b']' | b'\r' | b'\n')) => {
                 self.record.clear();
                 self.place = Place::BeforeElement;

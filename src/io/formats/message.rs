@@ -9,7 +9,7 @@ use super::csv_input::row_of;
 use super::csv_records::{Gap, Record};
 use super::encoding::not_utf8;
 use super::json_input::JsonRows;
-use super::json_object::Object;
+use super::json_object::with_object;
 use super::text_input::check_columns;
 use super::{DataError, Result};
 use crate::sql::{Format, Layout, Row, Value};
@@ -58,7 +58,7 @@ impl MessageReader {
         }
         match &mut self.content {
             Content::Text => Ok(vec![Value::String(text.into())]),
-            Content::Json(rows) => rows.row(&Object::parse(&text)?),
+            Content::Json(rows) => with_object(&text, |object| rows.row(object)),
             Content::Csv(header, cells) => {
                 let mut record = Record::of(text.trim_end_matches(['\r', '\n']).as_bytes());
                 record.split(header.gap);

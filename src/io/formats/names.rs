@@ -12,8 +12,9 @@ pub(super) fn loosely_equal(in_file: &str, declared: &str) -> bool {
 
 /// The letters of a name in lower case, with an underscore between its words.
 fn folded(name: &str) -> impl Iterator<Item = char> {
-    let letters = name.trim().chars().flat_map(char::to_lowercase);
-    let letters = letters.map(|letter| if letter.is_whitespace() || letter.is_control() { '_' } else { letter });
+    let is_gap = |letter: char| letter.is_whitespace() || letter.is_control();
+    let letters = name.trim_matches(is_gap).chars().flat_map(char::to_lowercase);
+    let letters = letters.map(move |letter| if is_gap(letter) { '_' } else { letter });
     letters.dedup_by(|first, second| (*first, *second) == ('_', '_'))
 }
 

@@ -9,7 +9,7 @@ use super::cells::Cells;
 use super::csv_input::CsvInput;
 use super::describe::numbered_columns;
 use super::json_input::JsonInput;
-use super::json_object::Object;
+use super::json_object::with_object;
 use super::json_records::starts_like_json;
 use super::names::{loosely_equal, place_of};
 use super::numbers::plain;
@@ -151,7 +151,7 @@ impl TimedFile {
                 Ok(RawRow::Cells(self.latest.iter().map(|cell| cell.to_text(Type::String)).collect()))
             }
             Reader::Json(input) => input.records.text().map(|text| {
-                has_it = !matches!(Object::parse(&text).and_then(|object| object.get(addition)), Ok(None));
+                has_it = with_object(&text, |object| Ok(object.get(addition)?.is_some())).unwrap_or(true);
                 // No string has a line break in it, so an object that is spread over lines can be put on one.
                 RawRow::Object(text.split(['\r', '\n']).map(str::trim_ascii).collect())
             }),

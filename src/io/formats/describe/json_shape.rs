@@ -6,6 +6,7 @@ use super::types::{Evidence, Spelling};
 use super::{Describer, MAX_COLUMNS};
 use crate::io::Result;
 use crate::io::formats::json_input::looks_like_changes;
+use crate::io::formats::json_object::{NON_FINITE, with_object};
 use crate::io::formats::json_records::JsonRecords;
 use crate::io::formats::{Object, text_of};
 use crate::sql::{Dialect, Format, Type};
@@ -41,7 +42,7 @@ impl Columns {
             }
             if let Some(text) = text_of(value)? {
                 let evidence = &mut self.in_order[self.places[&name]].1;
-                if value.get().starts_with('"') {
+                if value.get().starts_with('"') && !NON_FINITE.contains(&&*text) {
                     evidence.spelling = Spelling::Text;
                 }
                 evidence.see(&text, dialect);
@@ -55,19 +56,15 @@ fn member<'a>(object: &Object<'a>, name: &str) -> Result<Option<Object<'a>>> {
     object.get(name)?.filter(|value| value.get().starts_with('{')).map(|value| Object::parse(value.get())).transpose()
 }
 
-/// A change record may come in an envelope, beside its schema.
-fn change_record<'a>(object: Object<'a>) -> Result<Object<'a>> {
-    Ok(member(&object, "payload")?.unwrap_or(object))
-}
-
-fn format_shown(text: &str) -> Result<Format> {
-    let object = Object::parse(text)?;
-    if looks_like_changes(&object) {
-        return Ok(Format::Changes);
-    }
-    let record = change_record(object)?;
-    let is_debezium = ["op", "before", "after"].iter().all(|name| record.keys().any(|key| key == *name));
-    Ok(if is_debezium { Format::Debezium } else { Format::JsonLines })
+fn format_shown(object: &Object<'_>) -> Result<Format> {
+    // A change record may come in an envelope, beside its schema.
+    let payload = member(object, "payload")?;
+    let has = |name: &&str| payload.as_ref().unwrap_or(object).keys().any(|key| key == *name);
+    Ok(match ["op", "before", "after"].iter().all(has) {
+        true => Format::Debezium,
+        false if looks_like_changes(object) || ["op", "arrival", "start", "row"].iter().all(has) => Format::Changes,
+        false => Format::JsonLines,
+    })
 }
 
 impl Describer<'_> {
@@ -75,24 +72,27 @@ impl Describer<'_> {
         let (mut records, mut columns) = (JsonRecords::new(self.open()?), Columns::default());
         let mut is_in_doubt = !is_format_given && self.found.format == Format::JsonLines;
         while let Some(line) = records.advance()? {
-            let mut see = || {
-                let text = records.text()?;
+            let text = records.text().map_err(|error| error.at(line))?;
+            // Kafka's tombstone, which follows a deletion.
+            if self.found.format == Format::Debezium && text == "null" {
+                continue;
+            }
+            let see = |object: &Object<'_>| {
                 if std::mem::take(&mut is_in_doubt) {
-                    self.found.format = format_shown(&text)?;
+                    self.found.format = format_shown(object)?;
                 }
                 let row = match self.found.format {
-                    // Kafka's tombstone, which follows a deletion.
-                    Format::Debezium if text == "null" => None,
                     Format::Debezium => {
-                        let record = change_record(Object::parse(&text)?)?;
-                        member(&record, "after")?.or(member(&record, "before")?)
+                        let payload = member(object, "payload")?;
+                        let record = payload.as_ref().unwrap_or(object);
+                        member(record, "after")?.or(member(record, "before")?)
                     }
-                    Format::Changes => member(&Object::parse(&text)?, "row")?,
-                    _ => Some(Object::parse(&text)?),
+                    Format::Changes => member(object, "row")?,
+                    _ => return columns.see(object, "", 1, &self.dialect),
                 };
                 row.map_or(Ok(()), |row| columns.see(&row, "", 1, &self.dialect))
             };
-            see().map_err(|error| error.at(line))?;
+            with_object(&text, see).map_err(|error| error.at(line))?;
         }
         self.set_encoding(records.charset.is_western())?;
         if columns.are_too_many {

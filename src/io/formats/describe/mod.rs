@@ -131,7 +131,9 @@ impl Describer<'_> {
 
     fn csv_columns(&mut self) -> Result<Vec<(String, Evidence)>> {
         let shape = csv_shape::Shape::guess(self.open()?, &self.dialect)?;
-        if self.dialect.for_file(self.path).delimiter.unwrap_or(b',') != shape.delimiter {
+        // Only a header is sure to show the delimiter.
+        let usual = self.dialect.for_file(self.path).delimiter.or(shape.has_header.then_some(b','));
+        if usual != Some(shape.delimiter) {
             self.set("delimiter", &spelt(shape.delimiter))?;
         }
         self.dialect.delimiter = Some(shape.delimiter);
@@ -154,7 +156,7 @@ impl Describer<'_> {
         }
         let mut declarable = Vec::new();
         for (place, name) in names.iter().enumerate() {
-            let spelling = name.trim().split(char::is_control).filter(|part| !part.is_empty()).join(" ");
+            let spelling = name.split(char::is_control).filter(|part| !part.is_empty()).join(" ").trim().to_owned();
             match places_of(&spelling, names) {
                 _ if spelling.is_empty() => self.found.notes.push(format!("Column {} has no name.", place + 1)),
                 places if places == [place] || !may_leave_out => declarable.push(spelling),

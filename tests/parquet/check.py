@@ -1,0 +1,204 @@
+"""Checks recant's Parquet in both directions against DuckDB and pyarrow: check.py RECANT."""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+# pyarrow has no type hints, so both are taken as untyped.
+duckdb: Any = import_module("duckdb")
+pa: Any = import_module("pyarrow")
+pq: Any = import_module("pyarrow.parquet")
+
+Row = dict[str, Any]
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+# Each column's type in recant, and in Arrow.
+COLUMNS = {
+    "n": ("BIGINT", pa.int64()),
+    "flag": ("BOOLEAN", pa.bool_()),
+    "small": ("INT", pa.int32()),
+    "big": ("BIGINT", pa.int64()),
+    "x": ("DOUBLE", pa.float64()),
+    "price": ("DECIMAL(9, 2)", pa.decimal128(9, 2)),
+    "wide": ("DECIMAL(38, 10)", pa.decimal128(38, 10)),
+    "word": ("STRING", pa.string()),
+    "day": ("DATE", pa.date32()),
+    "ts": ("TIMESTAMP", pa.timestamp("us", "UTC")),
+}
+DECLARED = ", ".join(f"`{name}` {types[0]}" for name, types in COLUMNS.items())
+SCHEMA = pa.schema([(name, types[1]) for name, types in COLUMNS.items()])
+
+
+def sample(count: int) -> list[Row]:
+    draw = random.Random(1)
+    makers: dict[str, Callable[[], Any]] = {
+        "flag": lambda: draw.random() < 0.5,
+        "small": lambda: draw.choice([-(2**31), 2**31 - 1, draw.randrange(100)]),
+        "big": lambda: draw.randrange(-(2**63), 2**63),
+        "x": lambda: draw.choice([0.1, -1e300, draw.random()]),
+        "price": lambda: Decimal(f"{draw.randrange(1 - 10**9, 10**9)}e-2"),
+        "wide": lambda: Decimal(f"{draw.randrange(1 - 10**38, 10**38)}e-10"),
+        "word": lambda: draw.choice(["", "NA", "=1+1", 'Zoë\n"冯"', str(draw.random())]),
+        "day": lambda: date(1970, 1, 1) + timedelta(days=draw.randrange(-100_000, 100_000)),
+        "ts": lambda: EPOCH + timedelta(microseconds=draw.randrange(-(10**15), 4 * 10**15)),
+    }
+    return [
+        {"n": n} | {name: None if draw.random() < 0.1 else make() for name, make in makers.items()}
+        for n in range(count)
+    ]
+
+
+def from_json(row: Row) -> Row:
+    """Gives the values of `COLUMNS` their Python types."""
+    readers: dict[str, Callable[[Any], Any]] = {"x": float, "day": date.fromisoformat, "ts": datetime.fromisoformat}
+    return {name: readers[name](cell) if name in readers and cell is not None else cell for name, cell in row.items()}
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        if isinstance(found, list) and isinstance(wanted, list):
+            found, wanted = next(((a, b) for a, b in zip(found, wanted) if a != b), (len(found), len(wanted)))
+        sys.exit(f"{what}: found {found!r}, not {wanted!r}")
+    print(f"ok  {what}")
+
+
+class Recant:
+    def __init__(self, program: Path, folder: Path) -> None:
+        self.program, self.folder, self.file = program, folder, folder / "t.parquet"
+
+    def call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([self.program, *arguments], cwd=self.folder, capture_output=True, text=True, check=False)
+
+    def run(self, sql: str, *flags: str) -> str:
+        (self.folder / "q.sql").write_text(sql)
+        done = self.call("run", "q.sql", *flags)
+        if done.returncode != 0:
+            sys.exit(f"{sql}\n{done.stderr}")
+        return done.stdout
+
+    def read(self, columns: str | None = None, options: str = "") -> list[Row]:
+        """The rows of the file, as these columns or else as `describe` has them."""
+        table = f"CREATE TABLE t ({columns}) WITH ('path' = 't.parquet' {options});"
+        table = table if columns else self.call("describe", "t.parquet").stdout
+        lines = self.run(f"{table} SELECT * FROM t", "--emit", "snapshot", "--format", "jsonl").splitlines()
+        return [json.loads(line, parse_float=Decimal) for line in lines]
+
+
+def check_layouts(recant: Recant) -> None:
+    rows = sample(1_500)
+    table = pa.Table.from_pylist(rows, SCHEMA)
+    deltas = {"n": "DELTA_BINARY_PACKED", "word": "DELTA_BYTE_ARRAY", "x": "BYTE_STREAM_SPLIT"}
+    layouts: list[dict[str, Any]] = [
+        *({"compression": codec} for codec in ["none", "snappy", "gzip", "brotli", "lz4", "zstd"]),
+        {"compression": "zstd", "data_page_version": "2.0", "row_group_size": 700, "data_page_size": 512},
+        {"compression": "zstd", "compression_level": 22, "write_page_checksum": True},
+        {"use_dictionary": False, "column_encoding": deltas},
+        {"use_deprecated_int96_timestamps": True},
+        {"store_decimal_as_integer": True},
+    ]
+    for layout in layouts:
+        pq.write_table(table, recant.file, **layout)
+        expect(f"pyarrow writes {layout}", list(map(from_json, recant.read(DECLARED))), rows)
+    expect("describe has each column's type", list(map(from_json, recant.read())), rows)
+    for settings in ["COMPRESSION snappy", "COMPRESSION zstd", "COMPRESSION lz4_raw", "PARQUET_VERSION v2"]:
+        database = duckdb.connect()
+        database.register("sample", table)
+        database.execute(f"COPY sample TO '{recant.file}' (FORMAT parquet, {settings})")
+        expect(f"DuckDB writes {settings}", list(map(from_json, recant.read(DECLARED))), rows)
+    pq.write_table(SCHEMA.empty_table(), recant.file)
+    expect("a file with no rows", recant.read(DECLARED), [])
+
+
+def check_types(recant: Recant) -> None:
+    noon = datetime(2024, 7, 1, 12, tzinfo=UTC)
+    cases = {
+        "i8": (pa.array([-128], pa.int8()), -128),
+        "u16": (pa.array([65_535], pa.uint16()), 65_535),
+        "u32": (pa.array([2**32 - 1], pa.uint32()), 2**32 - 1),
+        "u64": (pa.array([2**64 - 1], pa.uint64()), 2**64 - 1),
+        "f32": (pa.array([0.1], pa.float32()), Decimal("0.1")),
+        "ms": (pa.array([noon], pa.timestamp("ms", "Asia/Tokyo")), "2024-07-01T12:00:00Z"),
+        "ns": (pa.array([-1], pa.timestamp("ns")), "1969-12-31T23:59:59.999999Z"),
+        "clock": (pa.array([time(1, 2, 3, 4_000)], pa.time32("ms")), "01:02:03.004"),
+        "huge": (pa.array([Decimal(f"-{'9' * 60}.5")], pa.decimal256(70, 1)), f"-{'9' * 60}.5"),
+        "id": (pa.array([bytes(range(16))], pa.uuid()), "00010203-0405-0607-0809-0a0b0c0d0e0f"),
+        "kind": (pa.array(["a"]).dictionary_encode(), "a"),
+        "nothing": (pa.array([None]), None),
+    }
+    arrays = {name: case[0] for name, case in cases.items()}
+    pq.write_table(pa.table(arrays | {"list": [[1, 2]], "blob": [b"\xff"]}), recant.file)
+    expect("other types", recant.read(), [{name: case[1] for name, case in cases.items()}])
+
+    pq.write_table(pa.table({"a": [{"n": 1, "b": {"c": "x"}}, {"n": 2, "b": None}, None]}), recant.file)
+    nested = [{"a.n": None, "a.b.c": None}, {"a.n": 1, "a.b.c": "x"}, {"a.n": 2, "a.b.c": None}]
+    expect("structs", recant.read(), nested)
+
+    columns = {"Local": [noon.replace(tzinfo=None)], "utc": [noon], "whole": [3148.0], "millis": [1_719_835_200_000]}
+    pq.write_table(pa.table(columns), recant.file)
+    found = recant.read(
+        "`local` TIMESTAMP, utc TIMESTAMP, whole INT, millis TIMESTAMP",
+        ", 'time-zone' = 'Europe/Berlin', 'timestamp-format' = 'epoch-millis'",
+    )
+    wanted = {"local": "2024-07-01T10:00:00Z", "utc": "2024-07-01T12:00:00Z", "whole": 3148}
+    expect("zones, and columns of another type", found, [wanted | {"millis": "2024-07-01T12:00:00Z"}])
+
+
+def check_refusals(recant: Recant) -> None:
+    pq.write_table(pa.table({"list": [[1], []], "x": [1.0, 1.5]}), recant.file)
+    for column, message in [("list INT", "is a list"), ("x INT", "line 2"), ("y INT", 'found "list", "x"')]:
+        (recant.folder / "q.sql").write_text(f"CREATE TABLE t ({column}) WITH ('path' = 't.parquet'); SELECT * FROM t")
+        done = recant.call("run", "q.sql")
+        expect(f"refuses {column}", (done.returncode, message in done.stderr), (1, True))
+
+
+def check_writing(recant: Recant) -> None:
+    rows = sample(3_000)
+    pq.write_table(pa.Table.from_pylist(rows, SCHEMA), recant.file)
+    output = recant.folder / "x.parquet"
+    to_parquet = ["--format", "parquet", "--output", str(output)]
+    table = f"CREATE TABLE t ({DECLARED}) WITH ('path' = 't.parquet', 'valid.start' = 'n');"
+
+    recant.run(f"{table} SELECT * FROM t", "--emit", "snapshot", *to_parquet)
+    written = output.read_bytes()
+    expect("pyarrow reads the types", pq.read_schema(output).types, SCHEMA.types)
+    expect("pyarrow reads the rows", pq.read_table(output).to_pylist(), rows)
+    expect("DuckDB reads the rows", pa.table(duckdb.read_parquet(str(output))).cast(SCHEMA).to_pylist(), rows)
+    recant.run(f"{table} SELECT * FROM t", "--emit", "snapshot", "--workers", "2", *to_parquet)
+    expect("the same bytes from two workers", output.read_bytes() == written, True)
+
+    query = f"{table} SELECT flag, COUNT(*) AS n FROM LIFETIME(TABLE t, 5) GROUP BY flag"
+    for mode in ["changes", "history", "append", "update", "complete"]:
+        recant.run(query, "--emit", mode, *to_parquet)
+        # CSV has the same flat columns, and DuckDB reads it too.
+        recant.run(query, "--emit", mode, "--format", "csv", "--output", "x.csv")
+        as_csv = duckdb.read_csv(str(recant.folder / "x.csv"), na_values=["", "-inf"])
+        as_parquet = duckdb.read_parquet(str(output))
+        found, wanted = ((read.columns, Counter(read.fetchall())) for read in (as_parquet, as_csv))
+        expect(f"--emit {mode} has what CSV has", found, wanted)
+
+    pq.write_table(pa.table({"n": range(140_000)}), recant.file)
+    recant.run("CREATE TABLE t (n BIGINT) WITH ('path' = 't.parquet'); SELECT n FROM t", "--emit=snapshot", *to_parquet)
+    expect("a long result has two row groups", pq.read_metadata(output).num_row_groups, 2)
+    expect("and every row", pq.read_table(output)["n"].to_pylist(), list(range(140_000)))
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        recant = Recant(Path(sys.argv[1]).resolve(), Path(folder))
+        for check in [check_layouts, check_types, check_refusals, check_writing]:
+            check(recant)
+
+
+if __name__ == "__main__":
+    main()
