@@ -98,7 +98,6 @@ fn wrong_calls() {
         ("--tick 0", "must be positive"),
         ("--workers 0", "from 1 to 256"),
         ("--clock arrival", "one scale of time"),
-        ("--output o.parquet", "Parquet is not supported"),
         ("--at 3", "--emit snapshot"),
         ("--emit snapshot --at noon", "is no time"),
         ("--consistancy weak", "--consistency"),

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bad_queries;
+mod describe;
 mod documented;
 mod field_cases;
 mod formats;
@@ -17,6 +18,7 @@ mod queries;
 mod recordings;
 mod relational;
 mod running;
+mod saved_files;
 mod scalars;
 mod scenarios;
 mod scripts;
