@@ -22,6 +22,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// assert_eq!(run.into_history()?.snapshot(3), [('a', (1, Some(1))), ('a', (10, Some(11))), ('a', (100, Some(110)))]);
     /// # Ok::<(), recant::Error>(())
     /// ```
+    #[allow(clippy::type_complexity, reason = "an alias would hide the rows from the reader")]
     pub fn over<A: Aggregate<V>>(&self, frame: Frame, aggregate: A) -> Stream<(K, (V, Option<A::Output>))> {
         let finish = |value: &V, mut results: Vec<Option<A::Output>>| (value.clone(), results.pop().flatten());
         self.framed(Frames { lanes: vec![(frame, aggregate)], are_peers: |_, _| true, finish })

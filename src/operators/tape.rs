@@ -71,7 +71,9 @@ impl<V, M: Machine<V>> Player<'_, V, M> {
     fn fire(&mut self, state: &mut M::State, now: Time, in_a_row: u32) {
         self.turn.now = now;
         self.machine.on_timer(state, self.turn);
-        timer_fault(now, self.machine.timer(state), in_a_row).into_iter().for_each(|why| break_off(why));
+        if let Some(why) = timer_fault(now, self.machine.timer(state), in_a_row) {
+            break_off(why);
+        }
     }
 
     /// Plays the events of one instant, and then its timer.

@@ -88,7 +88,7 @@ impl Binder<'_, '_> {
             ast::WindowType::NamedWindow(name) => only(name),
         };
         // A window can build only on those before it, so there is no cycle.
-        let mut known = &self.named_windows[..];
+        let mut known = self.named_windows;
         while let Some(name) = window.window_name.take() {
             let unknown = || SqlError::unknown(name.span, "window", &name.value, known.iter().map(|own| &*own.0.value));
             let found = named(known.iter().enumerate(), &name.value, |(_, own)| &own.0.value);

@@ -54,3 +54,26 @@ fn a_result_with_no_rows_or_one_that_fails_leaves_whole_files() {
     case.run("").says(1, &["line 4"]);
     assert_eq!(case.call("run back.sql --emit snapshot --format csv").ok(), "ts\n1\n");
 }
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn a_build_without_kafka_says_how_to_get_it() {
+    let topic = "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '127.0.0.1:1'";
+    Case::new(&format!("CREATE TABLE t (v INT) WITH ({topic}); SELECT v FROM t"))
+        .run("")
+        .says(2, &["--features kafka"]);
+}
+
+#[test]
+fn complete_is_drawn_over_itself_on_a_terminal() {
+    let case =
+        Case::new("CREATE TABLE t (ts INT) WITH ('path' = 't.csv', 'valid.start' = 'ts'); SELECT COUNT(*) AS n FROM t");
+    let case = case.with("t.csv", "ts\n1\n2\n3\n");
+    let on_terminal = "import pty, sys; sys.exit(pty.spawn(sys.argv[1:]))";
+    let mut command = std::process::Command::new("python3");
+    command.args(["-c", on_terminal, env!("CARGO_BIN_EXE_recant"), "run", "q.sql", "--emit", "complete"]);
+    let drawn = command.env("TERM", "xterm").current_dir(case.path("")).output().unwrap();
+    let drawn = String::from_utf8(drawn.stdout).unwrap();
+    let last_frame = drawn.split_once("\r\x1b[4A").expect("it goes back up over a frame of four lines").1;
+    assert!(last_frame.contains("3\x1b[K\r\nrows: 1, as of arrival 3"), "{drawn:?}");
+}

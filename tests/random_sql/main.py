@@ -106,7 +106,10 @@ def fault(binary: str, seed: int) -> str | None:
     rng, folder = Random(seed), Path(tempfile.mkdtemp(prefix=f"random-sql-{seed}-"))
     query = Recognition.random(rng) if seed % 5 == 0 else Maker(rng).query(rng.choice([1, 2, 2, 3]))
     (folder / "q.sql").write_text(f"{TABLES}{query.ours};\n")
-    tables = {name: make_input(rng, name, folder, 9 if isinstance(query, Query) else 30) for name in ("revised", "log", "calls", "fixed", "keyed")}
+    tables = {
+        name: make_input(rng, name, folder, 9 if isinstance(query, Query) else 30)
+        for name in ("revised", "log", "calls", "fixed", "keyed")
+    }
     try:
         level = rng.choice(LEVELS)
         if len({run(binary, folder, f"{level} {engine}") for engine in ENGINES}) > 1:

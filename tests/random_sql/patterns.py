@@ -24,7 +24,9 @@ class Partial:
     variables: str
 
     def values(self, variable: str = "") -> list[int | None]:
-        return [row[1] for row, own in zip(self.rows[self.first :], self.variables, strict=False) if variable in ("", own)]
+        return [
+            row[1] for row, own in zip(self.rows[self.first :], self.variables, strict=False) if variable in ("", own)
+        ]
 
     def last(self, variable: str = "", offset: int = 0) -> int | None:
         return [*reversed(self.values(variable)), None, None][offset]
@@ -49,7 +51,9 @@ CONDITIONS: dict[str, Callable[[Partial, str], bool]] = {
     "{0}.v IS NOT NULL": lambda partial, _: partial.last() is not None,
     "PREV({0}.v) < {0}.v": lambda partial, _: less(partial.previous(), partial.last()),
     "PREV(v) IS NULL": lambda partial, _: partial.previous() is None,
-    "{0}.v < A.v OR A.v IS NULL": lambda partial, _: less(partial.last(), partial.last("A")) or partial.last("A") is None,
+    "{0}.v < A.v OR A.v IS NULL": lambda partial, _: (
+        less(partial.last(), partial.last("A")) or partial.last("A") is None
+    ),
     "LAST({0}.v, 1) IS NULL": lambda partial, own: partial.last(own, 1) is None,
     "FIRST(v) < 3": lambda partial, _: less(partial.values()[0], 3),
     "SUM({0}.v) < 4": lambda partial, own: less(partial.total(own), 4),
@@ -75,7 +79,9 @@ def text_of(pattern: Pattern) -> str:
     if isinstance(pattern, str):
         return pattern
     operator, parts = pattern
-    return f"({operator.join(map(text_of, parts))})" if len(parts) > 1 else text_of(parts[0]) + operator.replace(" ", "")
+    return (
+        f"({operator.join(map(text_of, parts))})" if len(parts) > 1 else text_of(parts[0]) + operator.replace(" ", "")
+    )
 
 
 @dataclass
@@ -96,7 +102,9 @@ class Recognition:
         if rng.random() < 0.2:
             pattern, skip = (" ", ["A", pattern, "D"]), "TO LAST D"
             conditions |= {"A": conditions.get("A", "TRUE"), "D": rng.choice(choices)}
-        return Recognition(rng.choice(["log", "calls", "fixed"]), pattern, conditions, rng.choice([2, 5, math.inf]), skip)
+        return Recognition(
+            rng.choice(["log", "calls", "fixed"]), pattern, conditions, rng.choice([2, 5, math.inf]), skip
+        )
 
     @property
     def ours(self) -> str:
@@ -127,7 +135,9 @@ class Recognition:
         else:
             yield from self.repeats(pattern[0], pattern[1][0], 0, partial, needs)
 
-    def repeats(self, quantifier: str, part: Pattern, count: int, partial: Partial, needs: list[float]) -> Iterator[Partial]:
+    def repeats(
+        self, quantifier: str, part: Pattern, count: int, partial: Partial, needs: list[float]
+    ) -> Iterator[Partial]:
         (least, most), is_reluctant = QUANTIFIERS[quantifier.split()[0]], " " in quantifier
         if is_reluctant and count >= least:
             yield partial
@@ -140,16 +150,22 @@ class Recognition:
         """A match is decided once all has happened that the search looked at, up to finding it."""
         wanted: Counter[tuple[object, ...]] = Counter()
         for key in {row[0] for row in rows}:
-            own = sorted((row for row in rows if row[0] == key), key=lambda row: (row[2], -1 if row[1] is None else row[1]))
+            own = sorted(
+                (row for row in rows if row[0] == key), key=lambda row: (row[2], -1 if row[1] is None else row[1])
+            )
             first, needs = 0, list[float]()
             while first < len(own):
                 needs = [] if self.skip == "TO NEXT ROW" else needs
                 found, step = next(self.ways(self.pattern, Partial(own, first, ""), needs), None), 1
                 if found:
                     times = (own[first][2], own[first + len(found.variables) - 1][2])
-                    measures = [value for name in self.conditions for value in (len(found.values(name)), found.last(name))]
+                    measures = [
+                        value for name in self.conditions for value in (len(found.values(name)), found.last(name))
+                    ]
                     wanted[(max(needs), None, key, *times, found.total(""), *measures)] += 1
-                    step = {"PAST LAST ROW": len(found.variables), "TO NEXT ROW": 1}.get(self.skip, len(found.variables) - 1)
+                    step = {"PAST LAST ROW": len(found.variables), "TO NEXT ROW": 1}.get(
+                        self.skip, len(found.variables) - 1
+                    )
                 first += step
         got = Counter(tuple(json.loads(line).values()) for line in history.splitlines())
         if got != wanted:

@@ -161,7 +161,14 @@ class Maker:
 
     def frame(self, has_one_key: bool) -> str:
         unit = self.pick("ROWS", "RANGE")
-        bounds = ["UNBOUNDED PRECEDING", "4 PRECEDING", "1 PRECEDING", "CURRENT ROW", "2 FOLLOWING", "UNBOUNDED FOLLOWING"]
+        bounds = [
+            "UNBOUNDED PRECEDING",
+            "4 PRECEDING",
+            "1 PRECEDING",
+            "CURRENT ROW",
+            "2 FOLLOWING",
+            "UNBOUNDED FOLLOWING",
+        ]
         bounds = [bound for bound in bounds if unit == "ROWS" or has_one_key or not bound[0].isdigit()]
         first = self.rng.randrange(len(bounds) - 1)
         return self.pick("", *[f"{unit} BETWEEN {bounds[first]} AND {self.pick(*bounds[max(first, 1) :])}"] * 4)
@@ -188,7 +195,9 @@ class Maker:
     def key_windowed(self, depth: int) -> Query:
         rows, size, slide = self.part(depth), self.rng.randint(1, 4), self.rng.randint(1, 3)
         function, partition = self.pick("SESSION", "SESSION", "COUNT_WINDOW"), self.pick("PARTITION BY k", "")
-        ours = f"{function}(TABLE (SELECT * FROM ({rows.ours}) r WHERE t IS NOT NULL) {partition}, DESCRIPTOR(t), {size}"
+        ours = (
+            f"{function}(TABLE (SELECT * FROM ({rows.ours}) r WHERE t IS NOT NULL) {partition}, DESCRIPTOR(t), {size}"
+        )
         numbered = (
             f"SELECT *, ROW_NUMBER() OVER w - 1 AS n, COALESCE(t - LAG(t) OVER w > {size}, 0) AS is_first"
             f" FROM ({rows.inserts or rows.sqlite}) WHERE t IS NOT NULL WINDOW w AS ({partition} ORDER BY t, k, v)"
@@ -207,7 +216,10 @@ class Maker:
             f" COUNT(*) OVER w AS size, own AS window_tie FROM ({grouped})"
             f" WINDOW w AS (PARTITION BY own{', k' if partition else ''})) WHERE {decided})"
         )
-        time, tie = self.pick("window_start", "window_end"), "" if function == "SESSION" else self.pick("", ", window_tie")
+        time, tie = (
+            self.pick("window_start", "window_end"),
+            "" if function == "SESSION" else self.pick("", ", window_tie"),
+        )
         key = "k" if partition else self.pick("k", "0 + 0")
         by = f"{'k, ' if key == 'k' else ''}window_start, window_end{tie}"
         text = self.pick(
@@ -218,12 +230,17 @@ class Maker:
         return both(text, Query(ours, sqlite, waits=rows.waits))
 
     def as_of(self, depth: int) -> Query:
-        versions, time = self.pick("keyed", "keyed", "calls", "revised", "fixed"), self.pick("l.t", "l.t", "l.t - 2", "l.t + 1")
+        versions, time = (
+            self.pick("keyed", "keyed", "calls", "revised", "fixed"),
+            self.pick("l.t", "l.t", "l.t - 2", "l.t + 1"),
+        )
         join = f"SELECT l.k AS k, r.v AS v, l.t AS t FROM ({{}}) l {self.pick('', 'LEFT')} JOIN {versions}"
         on = f"r ON l.k = r.k AND {self.pick('1 = 1', 'l.v <= r.v', self.condition('l'), 'r.v > 0')}"
         rows = self.part(depth)
         ours = f"{join} FOR SYSTEM_TIME AS OF {time} AS {on}".format(rows.ours)
-        return Query(ours, f"{join} {on} AND r.start <= {time} AND {time} < r.end".format(rows.sqlite), waits=rows.waits)
+        return Query(
+            ours, f"{join} {on} AND r.start <= {time} AND {time} < r.end".format(rows.sqlite), waits=rows.waits
+        )
 
     def limited(self, depth: int) -> Query:
         order, limit = self.pick("v DESC, k, r.t", "r.t, 2, 1"), self.pick("1", "3", "2 OFFSET 1")

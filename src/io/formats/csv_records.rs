@@ -51,6 +51,7 @@ fn has_line_end(text: &[u8]) -> bool {
 }
 
 impl Record {
+    #[cfg(any(feature = "kafka", test))]
     pub fn of(text: &[u8]) -> Record {
         Record { raw: text.to_vec(), ..Record::default() }
     }
@@ -168,6 +169,7 @@ impl Record {
     }
 
     /// Whether text that was taken as one record is several.
+    #[cfg(any(feature = "kafka", test))]
     pub fn has_unquoted_line_end(&self) -> bool {
         self.text().split(|&byte| byte == b'"').step_by(2).any(has_line_end)
     }

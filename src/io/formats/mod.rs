@@ -14,6 +14,7 @@ mod instants;
 mod json_input;
 mod json_object;
 mod json_records;
+#[cfg(any(feature = "kafka", test))]
 mod message;
 mod names;
 mod numbers;
@@ -28,6 +29,7 @@ pub(super) use bytes::{Bytes, Lines, file_name};
 pub(crate) use describe::{Description, describe};
 pub(super) use json_input::JsonRows;
 pub(super) use json_object::{Object, text_of};
+#[cfg(any(feature = "kafka", test))]
 pub(super) use message::MessageReader;
 pub(crate) use parquet::ParquetWriter;
 pub(crate) use timed_file::{RawRow, TimedFile};

@@ -118,11 +118,13 @@ pub(super) fn table_of_file(table: &Table, path: &Path) -> Result<Table> {
     Err(DataError::new("`changes` and plain rows cannot be one input", help).in_file(&file_name(path)))
 }
 
+/// With how many of its bytes have been read.
+type OpenFile = (Box<dyn Items>, Arc<Part>, Arc<AtomicU64>);
+
 pub(super) struct Files {
     table: Table,
     unread: std::vec::IntoIter<PathBuf>,
-    /// With how many of its bytes have been read.
-    current: Option<(Box<dyn Items>, Arc<Part>, Arc<AtomicU64>)>,
+    current: Option<OpenFile>,
     scales: (Option<Scale>, Option<Scale>),
     warnings: Vec<String>,
     bytes_passed: u64,
