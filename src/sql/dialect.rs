@@ -185,6 +185,8 @@ pub(crate) struct Layout {
     pub columns: Vec<TableColumn>,
     /// The indexes of those that hold a time, which no row may lack.
     pub required: Vec<usize>,
+    /// Whether a time is read, or computed from what is. Then a row of nothing is no row.
+    pub reads_time: bool,
     pub format: Format,
     /// Whether the table says so, and not only a file's name.
     pub names_its_format: bool,

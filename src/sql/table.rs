@@ -128,10 +128,9 @@ impl Table {
         let is_read = |index: &usize| self.supplied.iter().all(|supplied| supplied.0 != *index);
         let (read, format) = (Vec::from_iter((0..self.columns.len()).filter(is_read)), self.format());
         let times = self.start.into_iter().chain(self.arrival).filter(|_| format != Format::Changes);
-        // A line of text is all that a time can be computed from.
-        let times = times.map(|time| if format == Format::Text && time >= self.columns.len() { 0 } else { time });
         Layout {
             columns: read.iter().map(|&index| self.columns[index].clone()).collect(),
+            reads_time: times.clone().any(|time| is_read(&time)),
             required: times.filter_map(|time| read.iter().position(|&index| index == time)).collect(),
             format,
             names_its_format: self.names_its_format(),

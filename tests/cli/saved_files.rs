@@ -163,3 +163,9 @@ fn wrong_options_and_missing_ones() {
     let numbered = table("t.csv", "").with("t.csv", "full_name,ts,amount\na,1710335100250,1\n");
     numbered.run("").says(1, &["line 2", "'timestamp-format' = 'epoch-millis'"]);
 }
+
+#[test]
+fn a_row_of_bare_separators_is_no_row_where_the_time_is_computed() {
+    let sql = "CREATE TABLE t (v INT, ts AS v + 1) WITH ('path' = 't.csv', 'valid.start' = 'ts'); SELECT v FROM t";
+    assert_eq!(Case::new(sql).with("t.csv", "v,other\n4,x\n,\n,\n").rows("history"), ["5,,4"]);
+}

@@ -54,7 +54,7 @@ impl CsvInput {
             charset: Charset::default(),
             record: Record::default(),
             header: None,
-            allows_null_rows: layout.required.is_empty() && layout.columns.iter().all(|column| column.nullable),
+            allows_null_rows: !layout.reads_time && layout.columns.iter().all(|column| column.nullable),
             first_null_row: None,
             is_empty: false,
         }

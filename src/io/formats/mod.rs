@@ -58,7 +58,14 @@ pub(super) fn read_rows(bytes: Bytes, layout: &Layout) -> Result<Box<dyn RowRead
 fn as_strings<'a>(names: impl Iterator<Item = &'a str>, format: Format, dialect: &Dialect) -> Layout {
     let column = |name: &str| TableColumn { name: name.to_owned(), of_type: Type::String, nullable: true };
     let columns = names.map(column).collect();
-    Layout { columns, required: Vec::new(), format, names_its_format: true, dialect: dialect.clone() }
+    Layout {
+        columns,
+        required: Vec::new(),
+        reads_time: false,
+        format,
+        names_its_format: true,
+        dialect: dialect.clone(),
+    }
 }
 
 fn joined(warnings: impl IntoIterator<Item = Option<String>>) -> Option<String> {

@@ -30,7 +30,7 @@ impl TextInput {
             bytes: bytes.in_dialect(&layout.dialect),
             charset: Charset::default(),
             line: Vec::new(),
-            keeps_blank_lines: layout.required.is_empty(),
+            keeps_blank_lines: !layout.reads_time,
         })
     }
 }

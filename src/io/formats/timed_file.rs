@@ -67,8 +67,11 @@ impl TimedFile {
             };
             let place = |column: &&str| place_of(column, &names, "the file", "`recant describe` lists its columns");
             let places: Vec<usize> = time_columns.iter().map(place).try_collect()?;
-            let layout =
-                Layout { required: places.clone(), ..as_strings(names.iter().map(|name| &**name), format, dialect) };
+            let layout = Layout {
+                required: places.clone(),
+                reads_time: true,
+                ..as_strings(names.iter().map(|name| &**name), format, dialect)
+            };
             let path = bytes.path.clone();
             let reader = match format {
                 Format::Csv => Reader::Csv(Box::new(CsvInput::new(bytes, &layout))),
