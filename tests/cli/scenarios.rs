@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::{Case, records};
 
 type Record = BTreeMap<String, String>;
+type Timed = (i64, Record);
 
 const LEVELS: [&str; 3] = ["strong", "middle", "weak"];
 const HOUR: i64 = 3_600;
@@ -115,7 +116,7 @@ fn logins_and_withdrawals() {
         let rows = accepted(&case, &["logins.csv", "withdrawals.csv"], ["ts", "seen"], level);
         let (withdrawals, logins): (Vec<_>, Vec<_>) = rows.iter().partition(|(_, row)| row.contains_key("euros"));
         let pairs = withdrawals.iter().cartesian_product(&logins).filter(|(w, l)| w.1["customer"] == l.1["customer"]);
-        let suspects = |pairs: Vec<(&&(i64, Record), &&(i64, Record))>| {
+        let suspects = |pairs: Vec<(&&Timed, &&Timed)>| {
             let abroad = pairs.into_iter().filter(|(w, l)| w.1["country"] != l.1["country"]);
             abroad
                 .map(|((_, w), (_, l))| format!("{},{},{},{}", w["customer"], l["country"], w["country"], w["euros"]))

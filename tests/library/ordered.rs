@@ -144,7 +144,9 @@ impl Ordered {
     }
 
     fn answer(self, [rows, versions]: [History<Row>; 2]) -> History<Said> {
-        let of_keys = |events: &dyn Fn(&[(i64, i64)]) -> Vec<(i64, i64, Vec<i64>)>| {
+        type Span = (i64, i64, Vec<i64>);
+        type Rows = [(i64, i64)];
+        let of_keys = |events: &dyn Fn(&Rows) -> Vec<Span>| {
             let keyed = by_key(&rows)
                 .into_iter()
                 .flat_map(|(key, rows)| events(&rows).into_iter().map(move |event| (key, event)));
