@@ -102,6 +102,8 @@ def check_layouts(recant: Recant) -> None:
         {"compression": "zstd", "data_page_version": "2.0", "row_group_size": 700, "data_page_size": 512},
         {"compression": "zstd", "compression_level": 22, "write_page_checksum": True},
         {"use_dictionary": False, "column_encoding": deltas},
+        {"use_dictionary": False, "column_encoding": deltas, "data_page_version": "2.0", "row_group_size": 1 + 128},
+        {"use_dictionary": False, "column_encoding": {"word": "DELTA_LENGTH_BYTE_ARRAY"}},
         {"use_deprecated_int96_timestamps": True},
         {"store_decimal_as_integer": True},
     ]
@@ -158,6 +160,15 @@ def check_refusals(recant: Recant) -> None:
         (recant.folder / "q.sql").write_text(f"CREATE TABLE t ({column}) WITH ('path' = 't.parquet'); SELECT * FROM t")
         done = recant.call("run", "q.sql")
         expect(f"refuses {column}", (done.returncode, message in done.stderr), (1, True))
+    # A list of lengths begins with its block's size, its miniblocks and its count, which here becomes 2^30.
+    texts = pa.table({"word": [f"{number}" * number for number in range(1, 8)]})
+    for encoding, place in [("DELTA_LENGTH_BYTE_ARRAY", 0), ("DELTA_BYTE_ARRAY", 0), ("DELTA_BYTE_ARRAY", 1)]:
+        pq.write_table(texts, recant.file, compression="none", use_dictionary=False, column_encoding=encoding)
+        whole = recant.file.read_bytes()
+        count = [at for at in range(len(whole)) if whole.startswith(b"\x80\x01\x04\x07", at)][place] + 3
+        recant.file.write_bytes(whole[:count] + b"\x80\x80\x80\x80\x04" + whole[count + 5 :])
+        done = recant.call("describe", "t.parquet")
+        expect(f"refuses a count in {encoding}", (done.returncode, "do not match its rows" in done.stderr), (1, True))
 
 
 def check_writing(recant: Recant) -> None:

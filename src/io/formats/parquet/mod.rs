@@ -2,6 +2,7 @@
 
 mod file;
 mod input;
+mod lengths;
 mod output;
 mod pages;
 mod stored;

@@ -13,6 +13,8 @@ use parquet::file::reader::Length;
 use parquet::file::serialized_reader::SerializedPageReader;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
+use super::lengths;
+
 /// Writers aim at 1 MiB a page, or at most 100.
 const MAX_PAGE_BYTES: u64 = 1 << 30;
 
@@ -21,6 +23,8 @@ pub(super) struct Pages {
     zstd: Option<FrameDecoder>,
     /// No page unpacks to more.
     most_bytes: u64,
+    most_values: u64,
+    nullable_levels: i16,
 }
 
 fn fault<T>(what: &str) -> Result<T> {
@@ -40,6 +44,8 @@ impl Pages {
             pages: SerializedPageReader::new(Arc::clone(file), &as_stored, rows, None)?,
             zstd: is_zstd.then(FrameDecoder::new),
             most_bytes: MAX_PAGE_BYTES.min(chunk.uncompressed_size().unsigned_abs()),
+            most_values: (MAX_PAGE_BYTES / size_of::<i32>() as u64).min(rows as u64),
+            nullable_levels: chunk.column_descr().max_def_level(),
         })
     }
 
@@ -77,6 +83,9 @@ impl PageReader for Pages {
                     return fault("a dictionary has more values than bytes");
                 }
             }
+        }
+        if !lengths::are_plausible(&page, self.nullable_levels, self.most_values) {
+            return fault("the lengths of a page's texts do not match its rows");
         }
         Ok(Some(page))
     }
