@@ -30,9 +30,12 @@
 //! ```
 
 pub mod aggregate;
+mod checkpoint;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod cluster;
+mod codec;
 mod consistency;
 mod dataflow;
 #[cfg(feature = "differential")]
@@ -51,6 +54,8 @@ pub mod scan;
 #[cfg(feature = "cli")]
 mod sql;
 
+pub use checkpoint::Checkpoints;
+pub use cluster::Cluster;
 pub use consistency::{Clock, Error, Id, LatePolicy, Level, Message, Metrics, Output, Refusal, Refused, RowError};
 pub use dataflow::{Changes, Engine, Input, KeyWindows, Log, Options, Pairing, Run, Stream};
 pub use model::{Change, Data, Event, Float, History, NoSuchEvent, Span, Time, Window};

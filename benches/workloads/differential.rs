@@ -45,7 +45,7 @@ pub fn run(workload: Workload, rows: &[Row]) -> Checksum {
                 input.update_at(row.key, row.time.cast_unsigned() + lifetime, (-1, -i64::from(row.value)));
             },
         ),
-        Query::Sessions | Query::Fraud => unreachable!("these race against differential's moving sum"),
+        Query::Passing | Query::Sessions | Query::Fraud => unreachable!("differential does not run these"),
         Query::Join => drive(
             rows,
             |[left, right]: [Collection<'_, (u32, u32)>; 2]| {

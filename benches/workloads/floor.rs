@@ -8,6 +8,7 @@ use crate::workload::{Checksum, GAP, Query, Row, SLIDE, TOP, UNMATCHED, WINDOW, 
 
 pub fn run(workload: Workload, rows: &[Row]) -> Checksum {
     match workload.query {
+        Query::Passing => passing(rows, workload.lifetime),
         Query::Tumbling => tumbling(rows),
         Query::MovingSum => moving::<Total>(rows, workload.lifetime),
         Query::Join => join::<false>(rows, workload.lifetime),
@@ -18,6 +19,14 @@ pub fn run(workload: Workload, rows: &[Row]) -> Checksum {
         Query::Sessions => sessions(rows),
         Query::Fraud => fraud(rows, workload.lifetime),
     }
+}
+
+fn passing(rows: &[Row], lifetime: i64) -> Checksum {
+    let mut checksum = Checksum::default();
+    expiring(rows, lifetime, |row, time, leaves| {
+        checksum.add((row.key, row.value.into(), 0), time, if leaves { -1 } else { 1 })
+    });
+    checksum
 }
 
 fn sessions(rows: &[Row]) -> Checksum {

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode};
 use recant::{Level, Metrics};
 
+use ours::Setup;
 use workload::{Checksum, Query, Row, Workload};
 
 const EVENTS: u64 = 1_000_000;
@@ -45,7 +46,7 @@ impl Measured {
 enum Contender {
     Floor,
     Differential,
-    Ours(Level),
+    Ours(Setup),
 }
 
 impl Contender {
@@ -53,7 +54,7 @@ impl Contender {
         match self {
             Contender::Floor => (floor::run(workload, rows), Metrics::default()),
             Contender::Differential => (differential::run(workload, rows), Metrics::default()),
-            Contender::Ours(level) => ours::run(workload, rows, level).expect("no row is late"),
+            Contender::Ours(setup) => ours::run(workload, rows, setup).expect("no row is late"),
         }
     }
 }
@@ -93,8 +94,12 @@ fn race(criterion: &mut Criterion, name: &str, disordered: bool, entries: &[(Con
 
 fn against_peers(criterion: &mut Criterion, query: Query, disordered: bool) -> Option<String> {
     let input = if disordered { "disordered" } else { "ordered" };
-    let contenders =
-        [Contender::Floor, Contender::Differential, Contender::Ours(Level::STRONG), Contender::Ours(Level::MIDDLE)];
+    let contenders = [
+        Contender::Floor,
+        Contender::Differential,
+        Contender::Ours(Setup::plain(Level::STRONG)),
+        Contender::Ours(Setup::plain(Level::MIDDLE)),
+    ];
     // Differential has no operator for these that costs less than a key's history, so its W2 is the yardstick.
     let yardstick = if matches!(query, Query::Sessions | Query::Fraud) { Query::MovingSum } else { query };
     let query_of = |contender| if let Contender::Differential = contender { yardstick } else { query };
@@ -114,7 +119,8 @@ fn scaling(criterion: &mut Criterion, query: Query, (level_name, level): (&str, 
         workloads.push(Workload { events: 2 * EVENTS, lifetime: 100 * standard.lifetime, ..standard });
         workloads.push(Workload { events: EVENTS / 20, keys: 1, ..standard });
     }
-    let entries: Vec<_> = workloads.into_iter().map(|workload| (Contender::Ours(level), workload)).collect();
+    let entries: Vec<_> =
+        workloads.into_iter().map(|workload| (Contender::Ours(Setup::plain(level)), workload)).collect();
     let results = race(criterion, &format!("scaling, {level_name}"), true, &entries);
     let [base, long, of_moving @ ..] = results.as_slice() else { return None };
     let cost = |other: &Measured| other.seconds_per_event / base.seconds_per_event;
@@ -128,6 +134,27 @@ fn scaling(criterion: &mut Criterion, query: Query, (level_name, level): (&str, 
     };
     let memory = long.metrics.peak_state_bytes as f64 / base.metrics.peak_state_bytes as f64;
     Some(format!("| {query} | {level_name} | {:.1} | {memory:.2} | {of_moving} |", 10.0 * cost(long)))
+}
+
+fn with_checkpoints(criterion: &mut Criterion) -> Option<String> {
+    let setup = |millis: Option<u64>| Setup {
+        checkpoint_every: millis.map(Duration::from_millis),
+        ..Setup::plain(Level::MIDDLE)
+    };
+    let workload = Workload::standard(Query::MovingSum, 10 * EVENTS);
+    let entries = [None, Some(1_000), Some(100)].map(|millis| (Contender::Ours(setup(millis)), workload));
+    let results: [Measured; 3] = race(criterion, "checkpoints", true, &entries).try_into().ok()?;
+    let [plain, seldom, often] = results.map(|result| result.seconds_per_event * workload.events as f64);
+    Some(format!("| {plain:.2} | {:.3} | {:.3} |", seldom / plain, often / plain))
+}
+
+fn on_two_workers(criterion: &mut Criterion, query: Query, (level_name, level): (&str, Level)) -> Option<String> {
+    let entry =
+        |query, workers| (Contender::Ours(Setup { workers, ..Setup::plain(level) }), Workload::standard(query, EVENTS));
+    let entries = [entry(query, 1), entry(query, 2), entry(Query::Passing, 1)];
+    let results: [Measured; 3] = race(criterion, &format!("workers, {level_name}"), true, &entries).try_into().ok()?;
+    let [one, two, ceiling] = results.map(|result| 1e-6 / result.seconds_per_event);
+    Some(format!("| {query} | {level_name} | {one:.1} | {two:.1} | {:.2} | {ceiling:.1} |", two / one))
 }
 
 fn print_table(title: &str, columns: &[&str], rows: &[String]) {
@@ -146,6 +173,9 @@ fn main() {
         );
         scaled.extend(LEVELS.into_iter().filter_map(|level| scaling(&mut criterion, query, level)));
     }
+    let shared = itertools::iproduct!([Query::MovingSum, Query::MovingMax], LEVELS);
+    let shared = Vec::from_iter(shared.filter_map(|(query, level)| on_two_workers(&mut criterion, query, level)));
+    let saved = Vec::from_iter(with_checkpoints(&mut criterion));
     criterion.final_summary();
     print_table(
         "Million events a second; ratios are strong / middle.",
@@ -156,5 +186,15 @@ fn main() {
         "Against the standard workload, on disordered input.",
         &["workload", "level", "events ×10: time", "events ×10: state", "lifetime ×100: cost", "one hot key: cost"],
         &scaled,
+    );
+    print_table(
+        "Million disordered events a second, by the wall clock.",
+        &["workload", "level", "one worker", "two workers", "ratio", "no operator"],
+        &shared,
+    );
+    print_table(
+        "Ten million disordered events of W2 at middle.",
+        &["seconds with no checkpoints", "× with one each second", "× with ten each second"],
+        &saved,
     );
 }

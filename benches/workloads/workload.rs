@@ -14,6 +14,8 @@ pub const UNMATCHED: i64 = -1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Query {
+    /// W2 with no aggregate, which leaves only what is serial.
+    Passing,
     Tumbling,
     MovingSum,
     Join,
@@ -28,6 +30,7 @@ pub enum Query {
 impl fmt::Display for Query {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Query::Passing => "no operator",
             Query::Tumbling => "W1 tumbling",
             Query::MovingSum => "W2 moving sum",
             Query::Join => "W3 join",

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::Error;
 use crate::io::{DataError, printable};
 pub(super) use crate::io::{tell_unescaped as tell, warn};
 
@@ -43,6 +44,34 @@ impl Failure {
     /// A failure to write the results, whose reader may rightly have gone.
     pub fn writing_results(target: impl Display, error: &io::Error) -> Failure {
         if error.kind() == io::ErrorKind::BrokenPipe { Failure::ClosedPipe } else { Failure::writing(target, error) }
+    }
+
+    /// The library's errors of checkpoints and clusters end with the way out.
+    fn parted(error: Error) -> String {
+        let whole = error.to_string();
+        let (message, help) = whole.rsplit_once("; ").unwrap_or((&whole, "run again"));
+        text(message, help)
+    }
+
+    /// A checkpoint or a cluster that does not suit the call.
+    pub fn refusal(error: Error) -> Failure {
+        Failure::Call(Failure::parted(error))
+    }
+
+    /// A checkpoint or a cluster that has failed.
+    pub fn of_run(error: Error) -> Failure {
+        Failure::Run(Failure::parted(error))
+    }
+
+    /// An output that is not as a checkpoint left it.
+    pub fn spoilt(error: io::Error) -> Failure {
+        Failure::call(error, "restore it, or remove the checkpoints to start afresh")
+    }
+
+    /// On one line, with the way out, if there is anything to tell.
+    pub fn message(&self) -> Option<String> {
+        let (Failure::Call(text) | Failure::Run(text)) = self else { return None };
+        Some(text.trim_start_matches("error: ").replace("\n  help: ", "; "))
     }
 
     pub fn report(self) -> ExitCode {

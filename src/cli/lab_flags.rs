@@ -73,7 +73,7 @@ impl LabFlags {
         files.note(&self.query.query, "the query");
         paths.iter().for_each(|path| files.note_input(path));
         check_outputs(files)?;
-        let opened = query.open(plan, clips)?;
+        let opened = query.open(plan, clips, None)?;
         let scales = opened.scales();
         let units = self.unit.units(scales)?;
 

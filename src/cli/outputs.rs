@@ -42,7 +42,7 @@ impl Files {
     }
 
     /// A folder of results is never emptied, nor added to: either might spoil an earlier run's.
-    pub fn check_folder(&mut self, rolling: &Rolling, flag: &str) -> Result<(), Failure> {
+    pub fn check_folder(&mut self, rolling: &Rolling, flag: &str, is_resumed: bool) -> Result<(), Failure> {
         let folder = &rolling.folder;
         self.check(&rolling.part(0), flag)?;
         let entries = match folder.read_dir() {
@@ -51,7 +51,7 @@ impl Files {
             }
             entries => entries.into_iter().flatten().flatten(),
         };
-        if let Some(part) = entries.map(|entry| entry.path()).find(|path| Rolling::is_part(path)) {
+        if let Some(part) = entries.map(|entry| entry.path()).find(|path| Rolling::is_part(path) && !is_resumed) {
             let message = format!("{flag} {} already holds results, such as {}", folder.display(), part.display());
             return Err(Failure::call(message, "move or remove them, or name another folder"));
         }
@@ -63,6 +63,11 @@ impl Files {
         }
         self.folders.push(Listing::Folder(folder.clone()));
         Ok(())
+    }
+
+    /// A folder whose files are the run's own.
+    pub fn check_outside_inputs(&self, folder: &Path, flag: &str) -> Result<(), Failure> {
+        self.check(&folder.join("lock"), flag)
     }
 
     /// Tries every output, so that none is emptied if another is at fault. Each comes with the flag that names it.

@@ -8,7 +8,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::Failure;
-use crate::io::{Header, Inbox, Listing, Scales, Source, kafka};
+use crate::io::{Header, Inbox, Listing, Resumed, Scales, Source, kafka};
 use crate::sql::{Connector, Format, MAX_SCRIPT_BYTES, Plan, Scale, Script, SqlError, Table, format_of, suggestion};
 
 #[derive(Args)]
@@ -125,17 +125,21 @@ impl Query {
         self.script.plan(scale, clips).map_err(|error| underline(&error, &self.name, &self.text))
     }
 
-    /// Opens the inputs of `plan`, and plans again if their data shows another scale of time.
-    pub fn open(&self, plan: Plan, clips: bool) -> Result<Opened, Failure> {
-        let inbox = Inbox::default();
-        let sources: Vec<Source> = plan
-            .inputs
-            .iter()
-            .enumerate()
-            .map(|(input, (table, _))| Source::open(table, input, &inbox))
-            .try_collect()?;
-        let valid = shared_scale(&sources, "valid times", |source| source.valid_scale)?;
-        let arrival = shared_scale(&sources, "arrivals", |source| source.arrival_scale)?;
+    /// Opens the inputs of `plan`, and plans again if their data shows another scale of time. A run that is resumed has
+    /// its `earlier` positions, and scales of valid time and arrival.
+    pub fn open(
+        &self,
+        plan: Plan,
+        clips: bool,
+        earlier: Option<(&Resumed, [Option<Scale>; 2])>,
+    ) -> Result<Opened, Failure> {
+        let (inbox, (resumed, known)) = (Inbox::default(), earlier.unzip());
+        let open = |(input, (table, _)): (usize, &(Table, _))| {
+            Source::open(table, input, &inbox, resumed.and_then(|resumed| resumed.bookmarks(input)))
+        };
+        let sources: Vec<Source> = plan.inputs.iter().enumerate().map(open).try_collect()?;
+        let valid = shared_scale(&sources, "valid times", known.map(|known| known[0]), |source| source.valid_scale)?;
+        let arrival = shared_scale(&sources, "arrivals", known.map(|known| known[1]), |source| source.arrival_scale)?;
         let plan = if valid.is_some_and(|scale| scale != plan.scale) { self.plan(valid, clips)? } else { plan };
         Ok(Opened { plan, sources, inbox, valid, arrival })
     }
@@ -175,11 +179,18 @@ pub(super) fn input_paths(plan: &Plan) -> Result<Vec<PathBuf>, Failure> {
     Ok(paths)
 }
 
-fn shared_scale(sources: &[Source], what: &str, scale: fn(&Source) -> Option<Scale>) -> Result<Option<Scale>, Failure> {
-    let mut scaled = sources.iter().filter_map(|source| Some((scale(source)?, &source.file)));
+/// It is `known` to a run that is resumed.
+fn shared_scale(
+    sources: &[Source],
+    what: &str,
+    known: Option<Option<Scale>>,
+    scale: fn(&Source) -> Option<Scale>,
+) -> Result<Option<Scale>, Failure> {
+    let shown = sources.iter().filter_map(|source| Some((scale(source)?, &*source.file)));
+    let mut scaled = known.flatten().map(|scale| (scale, "the checkpoint")).into_iter().chain(shown);
     let Some((first, first_file)) = scaled.next() else { return Ok(None) };
     match scaled.find(|(scale, _)| *scale != first) {
-        None => Ok(Some(first)),
+        None => Ok(known.unwrap_or(Some(first))),
         Some((other, file)) => {
             let message = format!("the {what} of {first_file} are {first}, but those of {file} are {other}");
             Err(Failure::run(message, "all inputs of a query need one scale of time"))

@@ -1,12 +1,20 @@
 //! Feeds runs their inputs in order of arrival, and passes on what comes out.
 
+mod gauge;
+mod keeping;
+
 use itertools::Itertools;
+
+use gauge::Excess;
+pub(super) use gauge::Gauge;
+pub(super) use keeping::{Keeper, Saved, SavedJob, SavedState};
 
 use super::failure::{Failure, warn};
 use super::run::Incidents;
 use super::sharing::Group;
 use super::sinks::Sink;
 use super::summary::Progress;
+use crate::checkpoint::Folder;
 use crate::io::{Body, DataError, Merge, Next, Place, Record, Recorder, Scales};
 use crate::model::Time;
 use crate::sql::{Feed, Plan, Row};
@@ -26,9 +34,9 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub fn new(group: Group, mut run: Run<Row>, sinks: Vec<Sink>, name: Option<String>) -> Job {
+    pub fn new(group: Group, mut run: Run<Row>, sinks: Vec<Sink>, name: Option<String>, stopped: Option<Time>) -> Job {
         sinks.iter().positions(|sink| sink.emitter.needs_steps()).for_each(|index| drop(run.outlet(index).take_log()));
-        Job { group, run, sinks, name, stopped: None }
+        Job { group, run, sinks, name, stopped }
     }
 
     /// Each has its turn, even after one has failed.
@@ -60,6 +68,12 @@ pub(super) struct Replay<'a> {
     scales: Scales,
     progress: Progress,
     records: u64,
+    pub gauge: Option<Gauge>,
+    /// The run is to stop at the next checkpoint.
+    excess: Option<Excess>,
+    pub keeper: Option<Keeper>,
+    /// The keeper's folder, once the run has been left to be resumed. It stays locked while outputs are written.
+    frozen: Option<Folder>,
 }
 
 fn unrecorded(error: std::io::Error) -> Failure {
@@ -79,11 +93,25 @@ impl<'a> Replay<'a> {
             jobs.iter().flat_map(|job| &job.sinks).any(|sink| sink.is_stdout && sink.emitter.streams());
         let shows_progress = !(streams_to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()));
         let progress = Progress::new(shows_progress, inputs.sources.iter().map(|source| source.length).sum());
-        Replay { jobs, inputs, incidents, recorder, plan, scales, progress, records: 0 }
+        Replay {
+            jobs,
+            inputs,
+            incidents,
+            recorder,
+            plan,
+            scales,
+            progress,
+            records: 0,
+            gauge: None,
+            excess: None,
+            keeper: None,
+            frozen: None,
+        }
     }
 
-    pub fn play(&mut self) -> Result<(), Failure> {
-        let fed = self.feed_all();
+    /// A run that is resumed may have its `first` record from the checkpoint.
+    pub fn play(&mut self, first: Option<(usize, Record)>) -> Result<(), Failure> {
+        let fed = self.feed_all(first);
         let recorded = self.recorder.iter_mut().try_for_each(|recorder| recorder.close(fed.is_ok()));
         let outcome = match fed {
             Ok(()) => self.finish(),
@@ -91,24 +119,34 @@ impl<'a> Replay<'a> {
             // The steps before a fault are still answered, wherever the batch happened to end.
             Err(failure) => self.flush().and(Err(failure)),
         };
+        // What cannot be committed now will be on resuming, so the first failure is the one to tell.
+        let outcome = outcome.inspect_err(|_| drop(self.freeze()));
         self.progress.clear();
         let closed = self.jobs.iter_mut().map(|job| job.each_sink(|sink, _, _| sink.emitter.close()));
         closed.fold(outcome, Result::and).and(recorded.map_err(unrecorded))
     }
 
-    fn feed_all(&mut self) -> Result<(), Failure> {
+    fn feed_all(&mut self, mut first: Option<(usize, Record)>) -> Result<(), Failure> {
         let readers =
             |input: usize| self.jobs.iter().positions(|job| job.group.reads[input]).with_position().collect_vec();
         let readers = (0..self.plan.inputs.len()).map(readers).collect_vec();
         loop {
-            let (input, record) = match self.inputs.next()? {
+            let (input, record) = match first
+                .take()
+                .map_or_else(|| self.inputs.next(), |(input, record)| Ok(Next::Record(input, record)))?
+            {
                 Next::Record(input, record) => (input, record),
                 Next::Pause(through) => {
-                    self.pause(through)?;
+                    self.pause(through).and_then(|()| self.check_state())?;
+                    continue;
+                }
+                Next::Interrupted(bound) => {
+                    self.suspend(bound)?;
                     continue;
                 }
                 Next::Over => return Ok(()),
             };
+            self.save_if_due(input, &record)?;
             self.recorder.iter_mut().try_for_each(|recorder| recorder.write(input, &record)).map_err(unrecorded)?;
             match &record.body {
                 Body::End { warning: Some(warning), .. } => {
@@ -127,14 +165,30 @@ impl<'a> Replay<'a> {
             }
             self.records += 1;
             if self.records.is_multiple_of(RECORDS_BETWEEN_DELIVERIES) {
-                self.deliver()?;
+                self.deliver().and_then(|()| self.check_state())?;
             }
         }
     }
 
+    /// Past `--max-state` it fails, unless it can wait for a checkpoint.
+    fn check_state(&mut self) -> Result<(), Failure> {
+        let Some(excess) = self.gauge.as_mut().and_then(|gauge| gauge.read(&self.jobs)) else { return Ok(()) };
+        // The first sight of it may be of a whole batch's growth, and the step's end may yet be at hand.
+        if self.keeper.is_some() && !(excess.is_urgent && self.excess.is_some()) {
+            return self.excess.replace(excess).map_or_else(|| Ok(self.inputs.take_waiting()?), |_| Ok(()));
+        }
+        let way_on = match self.keeper {
+            Some(_) => {
+                "this step is too large to finish, so with a higher limit the run resumes from the last checkpoint"
+            }
+            None => "raise the limit, and pass --checkpoint DIR so that such a run can resume",
+        };
+        Err(Failure::run(excess.message, format!("{way_on}; `recant explain` says what would bound the state")))
+    }
+
     /// Writes through all that is known, while the inputs have nothing. No more will arrive `through` this time.
     fn pause(&mut self, through: Option<Time>) -> Result<(), Failure> {
-        let Some(through) = through else { return self.flush() };
+        let Some(through) = through else { return self.flush().and_then(|()| self.commit()) };
         self.jobs.iter_mut().for_each(|job| job.run.end_steps_through(through));
         self.flush()?;
         self.jobs.iter_mut().try_for_each(|job| job.each_sink(|sink, _, _| sink.emitter.reach(through)))
@@ -174,6 +228,7 @@ impl<'a> Replay<'a> {
 
     /// Passes on what has been computed.
     fn deliver(&mut self) -> Result<(), Failure> {
+        self.inputs.flush_log(false)?;
         for job in &mut self.jobs {
             job.each_sink(|Sink { emitter, .. }, run, index| {
                 let outlet = run.outlet(index);
@@ -183,7 +238,7 @@ impl<'a> Replay<'a> {
             job.run.warnings().for_each(|error| self.incidents.warn_of_row(&error, &self.progress));
         }
         self.progress.show(self.inputs.sources.iter().map(|source| source.bytes_read()).sum(), self.records);
-        Ok(())
+        self.commit_if_due()
     }
 
     /// Computes the steps that are over, and writes them through. What caused them is recorded first.
@@ -205,6 +260,7 @@ impl<'a> Replay<'a> {
         (0..self.jobs.len()).try_for_each(|job| self.report_refusals(job, None, true))?;
         self.flush()?;
         finished.into_iter().try_collect::<_, (), _>().map_err(|error| self.failure(error, None))?;
+        self.commit()?;
         self.progress.clear();
         self.jobs.iter_mut().try_for_each(|job| {
             let stopped = job.stopped;
@@ -214,6 +270,10 @@ impl<'a> Replay<'a> {
 
     pub fn was_stopped(&self) -> bool {
         self.jobs.iter().any(|job| job.stopped.is_some())
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.is_some()
     }
 
     /// Puts an error in the command line's terms. `current` is the input being given, with its place.

@@ -1,26 +1,26 @@
-//! `recant run`: checks the call, opens inputs and outputs, and replays.
+//! `recant run`: checks the call, and leads the run or serves it.
 
+mod checkpoints;
 mod incidents;
+mod lead;
+mod peers;
 mod tempo;
+mod terms;
 
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
-use itertools::Itertools;
 
+use checkpoints::CheckpointFlags;
 pub(super) use incidents::Incidents;
-use tempo::{TempoFlags, catch_interrupts};
+use peers::PeerFlags;
+use tempo::TempoFlags;
 
 use super::arguments::{LevelFlags, validate_results};
-use super::failure::{Failure, tell, warn};
-use super::outputs::Files;
-use super::query::{Opened, QueryFlags, input_paths};
-use super::replay::{Job, Replay};
-use super::sharing::groups;
+use super::failure::{Failure, warn};
+use super::query::QueryFlags;
 use super::sinks::ResultFlags;
-use super::summary;
-use crate::io::{LateOutput, Merge, Recorder};
 use crate::sql::{Plan, Scale};
 use crate::{Engine, Options};
 
@@ -28,6 +28,8 @@ pub(super) const EXAMPLES: &str = "Examples:
   recant run aloft.sql --consistency strong --emit history
   recant run calls.sql --input calls=today.csv --block 1m --remember 1h --late-output late.jsonl
   recant run live.sql --clock arrival --record traffic.changes   # then: --replay traffic.changes --speed 10
+  recant run calls.sql --output calls.changes --checkpoint saved/   # after any crash, run the same again
+  recant run calls.sql --hosts 7001,7002 --process 0                # and beside it: --process 1
   recant run first.sql | recant run second.sql --input t=-   # t has 'format' = 'changes'";
 
 #[derive(Args)]
@@ -42,6 +44,10 @@ pub(super) struct Arguments {
     tempo: TempoFlags,
     #[command(flatten)]
     execution: ExecutionFlags,
+    #[command(flatten)]
+    checkpoints: CheckpointFlags,
+    #[command(flatten)]
+    peers: PeerFlags,
 }
 
 #[derive(Args)]
@@ -75,6 +81,9 @@ struct ExecutionFlags {
     /// How many messages and steps are gathered before they are computed [default: adapts]
     #[arg(long, value_name = "N")]
     batch_size: Option<usize>,
+    /// Stop, with a checkpoint if there are any, when a process's state passes this: 500MB or 2GiB, say
+    #[arg(long, value_name = "SIZE")]
+    max_state: Option<ByteSize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -104,84 +113,29 @@ impl EngineName {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (query, clips, flags) = (arguments.query.load()?, arguments.level.clips(), &arguments.output);
-    let plan = query.plan(None, clips)?;
-    validate_results(&plan, &arguments.options(&plan, None, None)?)?;
+    let query = arguments.query.load()?;
+    let plan = query.plan(None, arguments.level.clips())?;
+    let options = arguments.options(&plan, None, None)?;
+    validate_results(&plan, &options)?;
     arguments.tempo.check(&plan)?;
-    let mut files = Files::default();
-    files.note(&arguments.query.query, "the query");
-    input_paths(&plan)?.iter().for_each(|path| files.note_input(path));
-    let skips = plan.inputs.iter().any(|(table, _)| table.skips && !table.is_replayed);
-    let skipped_path =
-        flags.skipped_output.clone().or(skips.then(|| arguments.query.query.with_extension("skipped.jsonl")));
-    let other_outputs = [
-        ("--late-output", flags.late_output.as_deref()),
-        ("--skipped-output", skipped_path.as_deref()),
-        ("--record", arguments.tempo.record.as_deref()),
-        ("--metrics", flags.metrics.as_deref()),
-    ];
-    let results = flags.results.check(&plan)?;
-    files.check_all(&results.iter().map(|(role, path)| (&**role, Some(*path))).chain(other_outputs).collect_vec())?;
-
-    let opened = query.open(plan, clips)?;
-    let (scales, Opened { plan, sources, inbox, valid, arrival }) = (opened.scales(), opened);
-    arguments.execution.engine.warn_if_unsuited(sources.iter().filter_map(|source| source.length).sum());
-    let options = arguments.options(&plan, valid, arrival)?;
-    let destinations: Vec<_> =
-        plan.results.iter().map(|result| flags.results.destination(result, &plan, scales)).try_collect()?;
-    destinations.iter().try_for_each(|destination| destination.check_folder(&mut files))?;
-    let tempo = arguments.tempo.tempo(&options[0], scales)?;
-    let streams = destinations.iter().zip(&plan.results).map(|(to, result)| to.emit.source(result).0).collect_vec();
-    let groups = groups(&plan, &options);
-    let runs: Result<Vec<_>, _> = groups.iter().map(|group| group.start(&streams, &options)).collect();
-    let runs = runs.map_err(|error| Failure::call(error, "see `recant run --help`"))?;
-
-    let (mut jobs, are_several) = (Vec::new(), groups.len() > 1);
-    for (group, run) in groups.into_iter().zip(runs) {
-        let sinks =
-            group.results.iter().map(|&index| destinations[index].open(&plan.results[index], &mut files, scales));
-        let (sinks, name) = (sinks.try_collect()?, are_several.then(|| group.name(&plan)));
-        jobs.push(Job::new(group, run, sinks, name));
+    arguments.checkpoints.check(&options[0])?;
+    if arguments.execution.max_state.is_some() && options[0].engine != Engine::Timely {
+        return Err(Failure::call("only the timely engine measures its state", "leave out --engine or --max-state"));
     }
-    let [late, skipped, recording, metrics_output] =
-        other_outputs.map(|(flag, path)| path.map(|path| files.create(path, flag)).transpose());
-    let incidents = Incidents::new(late?.map(|output| LateOutput::new(output, &plan, scales)), skipped?, scales);
-    let recorder = recording?.map(|output| Recorder::new(output, &plan, scales)).transpose();
-    let (recorder, metrics_output) =
-        (recorder.map_err(|error| Failure::writing("the recording", &error))?, metrics_output?);
-
-    catch_interrupts(&tempo);
-    let mut replay = Replay::new(jobs, &plan, Merge::new(sources, inbox, tempo), incidents, recorder, scales);
-    let outcome = replay.play();
-    let counts = summary::Counts::of(&mut replay.jobs, &plan, replay.incidents.skipped);
-    if let Some(mut output) = metrics_output {
-        let written = serde_json::to_writer_pretty(&mut output, &counts).map_err(io::Error::from);
-        written
-            .and_then(|()| writeln!(output))
-            .and_then(|()| output.flush())
-            .map_err(|error| Failure::writing("the metrics", &error))?;
-    }
-    outcome?;
-    let was_interrupted = replay.inputs.was_interrupted() && replay.was_stopped();
-    if replay.was_stopped() {
-        let what =
-            if was_interrupted { "interrupted before the input's end" } else { "an input was stopped before its end" };
-        warn(&format!("{what}, so the latest results are not sealed"));
-    }
-    replay.jobs.iter().for_each(|job| summary::warn_of_losses(job, flags.late_output.as_deref()));
-    if let Some(path) = skipped_path.filter(|_| replay.incidents.skipped > 0) {
-        warn(&format!("unreadable rows: {}; they are in {}", replay.incidents.skipped, path.display()));
-    }
-    if flags.summary || was_interrupted || io::stderr().is_terminal() {
-        tell(counts.summary(scales));
-    }
-    // An interrupt is the only way for a live run to end.
-    if was_interrupted && plan.live_input().is_none() { Err(Failure::Interrupted) } else { Ok(()) }
+    let terms = terms::of_query(&query, &plan, &options, &arguments.output.results);
+    let Some(cluster) = arguments.peers.join(&options[0], &terms)? else {
+        return lead::lead(arguments, &query, plan, terms, None);
+    };
+    let outcome = match cluster.process() {
+        0 => lead::lead(arguments, &query, plan, terms, Some(&cluster)),
+        _ => peers::serve(arguments, &query, plan, &cluster),
+    };
+    outcome.inspect_err(|failure| failure.message().into_iter().for_each(|message| cluster.fail(&message)))
 }
 
 impl Arguments {
     fn options(&self, plan: &Plan, valid: Option<Scale>, arrival: Option<Scale>) -> Result<Vec<Options>, Failure> {
-        let ExecutionFlags { workers, engine, batch_size } = self.execution;
+        let ExecutionFlags { workers, engine, batch_size, .. } = self.execution;
         let engine = match engine {
             EngineName::Timely => Engine::Timely,
             EngineName::Differential => Engine::Differential,

@@ -4,7 +4,7 @@
 //! remembers. Results that agree in those can share everything else.
 
 use crate::sql::{Plan, Row, Value};
-use crate::{Error, Options, Run, Span, Stream};
+use crate::{Cluster, Error, Options, Run, Span, Stream};
 
 pub(super) struct Group {
     /// Indexes of the plan's results, by rising block.
@@ -29,17 +29,36 @@ pub(super) fn groups(plan: &Plan, options: &[Options]) -> Vec<Group> {
     groups
 }
 
+fn mark(mut row: Row, result: usize) -> Row {
+    row.push(Value::Integer(result as i64));
+    row
+}
+
+fn unmark(row: &mut Row) -> usize {
+    row.pop().and_then(|result| result.integer()).unwrap_or_default() as usize
+}
+
 impl Group {
+    /// Each result's stream, with how much longer than the first it blocks.
+    fn delayed(&self, streams: &[&Stream<Row>], options: &[Options]) -> Vec<(Stream<Row>, Span)> {
+        let first = options[self.results[0]].level.block;
+        let delay = |block: Span| if block == first { Span::ZERO } else { block + -first };
+        self.results.iter().map(|&result| (streams[result].clone(), delay(options[result].level.block))).collect()
+    }
+
     pub fn start(&self, streams: &[&Stream<Row>], options: &[Options]) -> Result<Run<Row>, Error> {
-        let first = &options[self.results[0]];
-        let delay = |block: Span| if block == first.level.block { Span::ZERO } else { block + -first.level.block };
-        let results = self.results.iter().map(|&result| (streams[result].clone(), delay(options[result].level.block)));
-        let mark = |mut row: Row, index: usize| {
-            row.push(Value::Integer(index as i64));
-            row
-        };
-        let unmark = |row: &mut Row| row.pop().and_then(|index| index.integer()).unwrap_or_default() as usize;
-        Run::of_several(&results.collect::<Vec<_>>(), first.clone(), mark, unmark)
+        Run::of_several(&self.delayed(streams, options), options[self.results[0]].clone(), mark, unmark)
+    }
+
+    /// Takes a share of process 0's run. Gives what waits for its end.
+    pub fn serve(
+        &self,
+        streams: &[&Stream<Row>],
+        options: &[Options],
+        cluster: &Cluster,
+    ) -> Result<impl FnOnce() -> Result<(), Error> + use<>, Error> {
+        let query = Stream::of_several(&self.delayed(streams, options), mark)?;
+        cluster.start_serving(&query, options[self.results[0]].clone())
     }
 
     /// The names of its sinks.

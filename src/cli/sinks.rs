@@ -1,17 +1,22 @@
 //! Where each of a script's results goes, and in what form: what its sink says, and otherwise the flags.
 
+mod destination;
+
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
+use destination::Place;
+pub(super) use destination::{Destination, Sink};
+
 use super::Failure;
 use super::arguments::instant;
 use super::failure::warn;
-use super::outputs::{Files, stdout};
-use crate::io::{Emit, Emitter, Rolling, Scales, SheetFormat, Target, kafka::Topic};
-use crate::model::Span;
-use crate::sql::{Answer, Connector, Format, Plan, Scale, Table, suggestion};
+use crate::Stream;
+use crate::io::{Emit, Rolling, Scales, SheetFormat};
+use crate::model::{Span, Time};
+use crate::sql::{Answer, Connector, Format, Plan, Row, Scale, Table, suggestion};
 
 const ROLL_ROWS: u64 = 1_000_000;
 /// In microseconds, where an input is live.
@@ -60,30 +65,8 @@ enum FormatName {
     Parquet,
 }
 
-enum Place<'a> {
-    Stdout,
-    /// These two with the flag or the sink that names them.
-    File(&'a Path, String),
-    Folder(Rolling, String),
-    /// With the columns of its key.
-    Topic(&'a Table, Vec<usize>),
-    Nowhere,
-}
-
-/// One result's destination, before anything has been opened.
-pub(super) struct Destination<'a> {
-    pub emit: Emit,
-    format: SheetFormat,
-    place: Place<'a>,
-}
-
-/// A result's writer.
-pub(super) struct Sink {
-    pub emitter: Emitter,
-    /// What to call it in an error.
-    pub name: String,
-    pub is_stdout: bool,
-    pub is_topic: bool,
+fn spelling(choice: &impl ValueEnum) -> String {
+    choice.to_possible_value().map_or(String::new(), |value| value.get_name().to_owned())
 }
 
 fn unless_dash(path: Option<&Path>) -> Option<&Path> {
@@ -165,6 +148,39 @@ impl ResultFlags {
         })
     }
 
+    /// But for a snapshot's instant, which needs the inputs' scale.
+    fn emit_of(&self, result: &Answer) -> Emit {
+        match self.emit_name(result.sink.as_ref()) {
+            EmitName::Changes => Emit::Changes,
+            EmitName::History => Emit::History,
+            EmitName::Snapshot => Emit::Snapshot(Time::INFINITY),
+            EmitName::Append => Emit::Append,
+            EmitName::Update => Emit::Update,
+            EmitName::Complete => Emit::Complete,
+        }
+    }
+
+    /// What is computed for a result.
+    pub fn stream<'a>(&self, result: &'a Answer) -> &'a Stream<Row> {
+        self.emit_of(result).source(result).0
+    }
+
+    /// What `--emit` is for a result. Checkpoints hold this and its [`form`](Self::form), so neither may change.
+    pub fn mode(&self, result: &Answer) -> String {
+        let at = self.at.as_ref().map_or(String::new(), |at| format!(" at {at}"));
+        spelling(&self.emit_name(result.sink.as_ref())) + &at
+    }
+
+    pub fn form(&self, result: &Answer) -> String {
+        let sink = result.sink.as_ref();
+        let place = match self.path(sink) {
+            None => "a stream",
+            Some((path, _)) if is_folder(path) => "a folder",
+            Some(_) => "a file",
+        };
+        format!("{}{} in {place}", if self.exact_csv { "exact " } else { "" }, spelling(&self.format_name(sink)))
+    }
+
     pub fn destination<'a>(
         &'a self,
         result: &'a Answer,
@@ -172,13 +188,9 @@ impl ResultFlags {
         scales: Scales,
     ) -> Result<Destination<'a>, Failure> {
         let sink = result.sink.as_ref();
-        let emit = match self.emit_name(sink) {
-            EmitName::Changes => Emit::Changes,
-            EmitName::History => Emit::History,
-            EmitName::Snapshot => Emit::Snapshot(instant("--at", self.at.as_deref().unwrap_or("inf"), scales.valid)?),
-            EmitName::Append => Emit::Append,
-            EmitName::Update => Emit::Update,
-            EmitName::Complete => Emit::Complete,
+        let emit = match self.emit_of(result) {
+            Emit::Snapshot(_) => Emit::Snapshot(instant("--at", self.at.as_deref().unwrap_or("inf"), scales.valid)?),
+            emit => emit,
         };
         if result.sorted.is_some() && !emit.can_sort() {
             warn(
@@ -201,7 +213,7 @@ impl ResultFlags {
                 let every = roll_every(sink, plan, scales.arrival)?;
                 Place::Folder(Rolling { folder: path.to_owned(), extension, rows, every }, role)
             }
-            (_, Some((path, role))) => Place::File(path, role),
+            (_, Some((path, _))) => Place::File(path),
             (_, None) if matches!(format, FormatName::Parquet) && io::stdout().is_terminal() => {
                 return Err(Failure::call("Parquet is not for a terminal", "name a file with --output"));
             }
@@ -261,29 +273,4 @@ fn key_columns(sink: &Table, emit: Emit) -> Result<Vec<usize>, Failure> {
         names().position(|name| name == key).ok_or_else(unknown)
     };
     sink.route.key_fields.iter().map(place).collect()
-}
-
-impl Destination<'_> {
-    pub fn check_folder(&self, files: &mut Files) -> Result<(), Failure> {
-        if let Place::Folder(rolling, role) = &self.place { files.check_folder(rolling, role) } else { Ok(()) }
-    }
-
-    pub fn open(&self, result: &Answer, files: &mut Files, scales: Scales) -> Result<Sink, Failure> {
-        let (target, name) = match &self.place {
-            Place::Stdout => {
-                let redraws = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-                (if redraws { Target::Screen } else { Target::Stream }(stdout()), "the output".to_owned())
-            }
-            Place::File(path, role) => (Target::Stream(files.create(path, role)?), path.display().to_string()),
-            Place::Folder(rolling, _) => (Target::Folder(rolling.clone()), rolling.folder.display().to_string()),
-            Place::Topic(sink, key) => {
-                (Target::Topic(Topic::open(&sink.route)?, key.clone()), format!("the topic {}", sink.route.topic))
-            }
-            Place::Nowhere => (Target::Stream(Box::new(io::sink())), String::new()),
-        };
-        let emitter = Emitter::new(self.emit, self.format, target, result, scales);
-        let emitter = emitter.map_err(|error| Failure::writing_results(&name, &error))?;
-        let (is_stdout, is_topic) = (matches!(self.place, Place::Stdout), matches!(self.place, Place::Topic(..)));
-        Ok(Sink { emitter, name, is_stdout, is_topic })
-    }
 }

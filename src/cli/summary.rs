@@ -1,6 +1,7 @@
 //! What a run tells a person: progress, losses and the closing summary.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
 use super::failure::warn;
-use super::replay::Job;
+use super::replay::{Job, Replay};
 use crate::Metrics;
 use crate::io::{Scales, printable};
 use crate::lab::Quantity;
@@ -83,13 +84,18 @@ pub(super) struct Counts {
     /// If there are several results.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     sinks: BTreeMap<String, Metrics>,
+    /// On a cluster, the most bytes that each process's operators have held.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    peak_state_bytes_by_process: Vec<u64>,
 }
 
 impl Counts {
-    pub fn of(jobs: &mut [Job], plan: &Plan, skipped: u64) -> Counts {
-        let skipped = plan.inputs.iter().any(|(table, _)| table.skips).then_some(skipped);
-        if let ([job], [_]) = (&*jobs, &plan.results[..]) {
-            return Counts { total: job.run.metrics(), skipped, sinks: BTreeMap::new() };
+    pub fn of(Replay { jobs, incidents, gauge, .. }: &mut Replay<'_>, plan: &Plan) -> Counts {
+        let skipped = plan.inputs.iter().any(|(table, _)| table.skips).then_some(incidents.skipped);
+        let peaks = gauge.as_ref().map(|gauge| gauge.peaks.clone()).filter(|peaks| peaks.len() > 1);
+        let peak_state_bytes_by_process = peaks.unwrap_or_default();
+        if let ([job], [_]) = (&jobs[..], &plan.results[..]) {
+            return Counts { total: job.run.metrics(), skipped, sinks: BTreeMap::new(), peak_state_bytes_by_process };
         }
         let (mut total, mut sinks) = (Metrics::default(), BTreeMap::new());
         for Job { run, group, .. } in jobs {
@@ -111,7 +117,13 @@ impl Counts {
                 sinks.insert(plan.results[result].name().to_owned(), own);
             }
         }
-        Counts { total, skipped, sinks }
+        Counts { total, skipped, sinks, peak_state_bytes_by_process }
+    }
+
+    pub fn write(&self, mut output: impl Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut output, self)?;
+        writeln!(output)?;
+        output.flush()
     }
 
     pub fn summary(&self, scales: Scales) -> String {

@@ -35,8 +35,12 @@ impl Clocks {
         }
     }
 
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
     #[inline]
-    fn advance(&mut self, now: Time) {
+    pub fn advance(&mut self, now: Time) {
         if now > self.now {
             self.now = now;
             if self.level.remember.is_finite() {

@@ -5,8 +5,9 @@ use crate::model::Time;
 
 /// Why a [`Run`](crate::Run) refused a call.
 ///
-/// After [`Row`](Self::Row), [`Panicked`](Self::Panicked) and [`Operator`](Self::Operator) the run is
-/// over, and every call repeats the error. After the others it can go on, without the message at fault.
+/// After [`Row`](Self::Row), [`Panicked`](Self::Panicked), [`Operator`](Self::Operator) and
+/// [`Cluster`](Self::Cluster) the run is over, and every call repeats the error. After the others it can go on,
+/// without the message at fault.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -58,6 +59,12 @@ pub enum Error {
     /// An [`Operator`](crate::Operator) of the caller's said something that no stream may.
     #[error("an operator in the query is at fault: {0}")]
     Operator(String),
+    /// A checkpoint cannot be written, read or resumed from; the text says which, and why.
+    #[error("{0}")]
+    Checkpoint(String),
+    /// Another process of a [`Cluster`](crate::Cluster) has failed, fallen silent, or runs something else.
+    #[error("{0}")]
+    Cluster(String),
     /// The query, the options or the call make no sense; the text says which.
     #[error("{0}")]
     Invalid(String),

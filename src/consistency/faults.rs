@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use super::stored;
 use crate::model::{Change, Time};
 use crate::operators::flat_map::Fault;
 use crate::operators::{Frontier, Size};
@@ -77,6 +78,25 @@ impl FaultLedger {
             self.warned += 1;
         }
         Ok(())
+    }
+
+    pub fn save(&self) -> stored::Faults {
+        let standing = self.standing.iter().map(|(entry, &copies)| {
+            let (reached_at, RowError { instant, message }) = entry.clone();
+            stored::Fault { reached_at, instant, message, copies, is_warned_of: !self.unwarned.contains(entry) }
+        });
+        let warnings = self.warnings.iter().map(|error| (error.instant, error.message.clone())).collect();
+        stored::Faults { standing: standing.collect(), warnings, warned: self.warned }
+    }
+
+    pub fn restore(&mut self, stored::Faults { standing, warnings, warned }: stored::Faults) {
+        for stored::Fault { reached_at, instant, message, copies, is_warned_of } in standing {
+            let entry = (reached_at, RowError { instant, message });
+            self.unwarned.extend((!is_warned_of).then(|| entry.clone()));
+            self.standing.insert(entry, copies);
+        }
+        self.warnings = warnings.into_iter().map(|(instant, message)| RowError { instant, message }).collect();
+        self.warned = warned;
     }
 
     #[inline]

@@ -144,6 +144,17 @@ impl<R: Data> Gate<R> {
         }
     }
 
+    /// Between two steps: the changes that are not yet due.
+    pub fn held(&self) -> Vec<Change<R>> {
+        if self.insert_only {
+            return self.reminders.iter().map(|(_, insert)| insert.clone()).collect();
+        }
+        let changes = self.held.iter().flat_map(|((start, row), moves)| {
+            moves.iter().map(|&(old_end, new_end)| Change { start: *start, old_end, new_end, row: row.clone() })
+        });
+        changes.collect()
+    }
+
     #[inline]
     pub fn size(&self) -> Size {
         let reminders = self.reminders.size(self.heap_bytes);

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Error, Id, Inlet, Intake, Message, Refusal};
+use super::{Error, Id, Inlet, Intake, Message, Refusal, stored};
 use crate::model::{Change, Event, Span, Time};
 use crate::operators::{Agenda, Size, Table};
 
@@ -112,8 +112,7 @@ impl<R: Clone + Eq> Ids<R> {
                 let start = intake.insert(inlet, arrival, || id.clone(), event.clone())?;
                 let accepted = start.map(|start| (start, event.end));
                 let known = Known { given_end: event.end, inserted: event, accepted, applied: Vec::new() };
-                self.known_expiries.push(self.retention.expiry(&known), id.clone());
-                self.known.insert(id.clone(), known);
+                self.remember(id.clone(), known);
             }
         }
         Ok(())
@@ -188,10 +187,20 @@ impl<R: Clone + Eq> Ids<R> {
         if sync_time < sealed && !may_apply_from_seal {
             return intake.late(inlet, arrival, sync_time, || retraction.message(id));
         }
-        self.waiting.entry(id.clone()).or_default().push(retraction);
-        self.waiting_expiries.push(new_end, id.clone());
-        self.waiting_count += 1;
+        self.enqueue(id.clone(), retraction);
         Ok(())
+    }
+
+    fn enqueue(&mut self, id: Id, retraction: Retraction) {
+        self.waiting_expiries.push(retraction.new_end, id.clone());
+        self.waiting.entry(id).or_default().push(retraction);
+        self.waiting_count += 1;
+    }
+
+    fn remember(&mut self, id: Id, known: Known<R>) {
+        self.applied_capacity += known.applied.capacity();
+        self.known_expiries.push(self.retention.expiry(&known), id.clone());
+        self.known.insert(id, known);
     }
 
     fn take_fitting(&mut self, id: &Id) -> Option<Retraction> {
@@ -212,8 +221,14 @@ impl<R: Clone + Eq> Ids<R> {
                 self.applied_capacity -= self.known.remove(&id).map_or(0, |known| known.applied.capacity());
             }
         }
-        while let Some(id) = self.waiting_expiries.pop_before(sealed) {
-            self.give_up(intake, inlet, id, |retraction| retraction.new_end < sealed);
+        if self.waiting_expiries.next_time() < sealed {
+            // Ties leave an agenda in an order that a checkpoint does not keep.
+            let mut ids = Vec::from_iter(std::iter::from_fn(|| self.waiting_expiries.pop_before(sealed)));
+            let earliest = |id: &Id| self.waiting.get(id)?.iter().map(|retraction| retraction.new_end).min();
+            ids.sort_by_cached_key(|id| (earliest(id), id.clone()));
+            for id in ids {
+                self.give_up(intake, inlet, id, |retraction| retraction.new_end < sealed);
+            }
         }
         if sealed == Time::INFINITY && self.waiting_count > 0 {
             for id in self.waiting.keys().cloned().sorted() {
@@ -238,6 +253,25 @@ impl<R: Clone + Eq> Ids<R> {
     #[cfg(feature = "cli")]
     pub fn inserted(&self, id: &Id) -> Option<&Event<R>> {
         self.known.get(id).map(|known| &known.inserted)
+    }
+
+    pub fn save(&self) -> stored::Ids<R> {
+        let known = self.known.iter().map(|(id, &Known { ref inserted, given_end, accepted, ref applied })| {
+            (id.clone(), stored::Known { inserted: inserted.clone(), given_end, accepted, applied: applied.clone() })
+        });
+        let waiting = self.waiting.iter().flat_map(|(id, queue)| {
+            queue.iter().map(|&Retraction { arrival, end, new_end }| (id.clone(), arrival, end, new_end))
+        });
+        stored::Ids { known: known.collect(), waiting: waiting.collect() }
+    }
+
+    pub fn restore(&mut self, stored::Ids { known, waiting }: stored::Ids<R>) {
+        for (id, stored::Known { inserted, given_end, accepted, applied }) in known {
+            self.remember(id, Known { inserted, given_end, accepted, applied });
+        }
+        for (id, arrival, end, new_end) in waiting {
+            self.enqueue(id, Retraction { arrival, end, new_end });
+        }
     }
 
     pub fn size(&self, heap_bytes: usize) -> Size {

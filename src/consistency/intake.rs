@@ -10,7 +10,7 @@ pub(crate) struct Intake {
     policy: LatePolicy,
     keep_refused: bool,
     /// Each input's latest sync.
-    synced: Vec<Time>,
+    pub synced: Vec<Time>,
     pub metrics: Metrics,
 }
 

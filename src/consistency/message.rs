@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Change, Event, Time};
 
 /// Names an event of one input, so that it can be retracted and its repeats recognised.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Id {
     /// An integer.
     Number(i128),
@@ -42,7 +44,7 @@ impl fmt::Display for Id {
 }
 
 /// News of one event, for an input made by [`Input::changes`](crate::Input::changes).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Message<R> {
     /// This event exists.
     Insert {
@@ -75,7 +77,7 @@ impl<R> Message<R> {
 }
 
 /// One message of a query's output.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Output<R> {
     /// A result is inserted or retracted.
     Change {
@@ -102,7 +104,7 @@ impl<R> Output<R> {
 }
 
 /// An input message that was not applied as it stood.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Refused<R> {
     /// When it arrived.
@@ -114,7 +116,7 @@ pub struct Refused<R> {
 }
 
 /// Why a message was [`Refused`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Refusal {
     /// Its sync time was already sealed, so the [`LatePolicy`](crate::LatePolicy) dealt with it.

@@ -13,6 +13,7 @@ mod level;
 mod message;
 mod metrics;
 mod steps;
+pub(crate) mod stored;
 
 pub use error::Error;
 pub use faults::RowError;

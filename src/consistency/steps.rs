@@ -66,6 +66,22 @@ impl Steps {
         self.have_begun
     }
 
+    /// The latest arrival and the time of its step, if there has been one.
+    pub fn latest(&self) -> Option<(Time, Time)> {
+        self.have_begun.then_some((self.latest_arrival, self.latest_step))
+    }
+
+    /// Goes on after that step.
+    pub fn restore(&mut self, latest: (Time, Time)) {
+        ((self.latest_arrival, self.latest_step), self.have_begun) = (latest, true);
+    }
+
+    /// Whether every step so far is over once `arrival` has come.
+    #[inline]
+    pub fn are_before(&self, arrival: Time) -> bool {
+        !self.have_begun || self.latest_step < arrival
+    }
+
     /// Whether a step is open, and each arrival is a step of its own. Then `move_on` may be used.
     pub fn is_simple(&self) -> bool {
         self.is_open && self.tick.is_none()

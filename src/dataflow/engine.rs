@@ -9,7 +9,7 @@ use super::node::Erased;
 use crate::consistency::{Error, Schedule};
 use crate::operators::custom::Breach;
 use crate::operators::flat_map::Fault;
-use crate::operators::{Size, Stamped};
+use crate::operators::{Entries, Frontier, Size, Stamped};
 
 /// A batch of input. A change whose step index is `steps.len()` belongs to a step that is still open
 /// and goes on in the next batch, so that no step is too large to stream.
@@ -45,10 +45,51 @@ pub(super) trait Backend<R> {
     /// # Errors
     /// If another thread has failed.
     fn receive(&mut self) -> Result<Response<R>, Error>;
+
+    /// What each operator that has state held after the latest response, on each worker.
+    #[cfg(feature = "cli")]
+    fn holdings(&self) -> &[Vec<Size>] {
+        &[]
+    }
+
+    /// The entries of each operator that has state, once every request is answered and the last step reached
+    /// `frontier`.
+    fn save(&mut self, _frontier: Frontier) -> Result<Vec<Entries>, Error> {
+        Err(no_checkpoints())
+    }
+
+    /// Undoes [`save`](Self::save), before any request.
+    fn load(&mut self, _operators: Vec<Entries>, _frontier: Frontier) -> Result<(), Error> {
+        Err(no_checkpoints())
+    }
+
+    /// Is told why the run is over, to pass that on to any other processes.
+    fn abandon(&mut self, _why: &Error) {}
+}
+
+pub(super) fn no_checkpoints() -> Error {
+    Error::Invalid("only the timely engine has checkpoints".into())
+}
+
+/// Why bytes in a checkpoint, whose checksum was right, are not what the query needs.
+pub(crate) fn unfit(why: impl std::fmt::Display) -> Error {
+    Error::Checkpoint(format!(
+        "the checkpoint does not fit the query's operators or types ({why}); run the query that wrote it, or start \
+         afresh in another folder"
+    ))
+}
+
+pub(crate) fn unwritable(why: crate::codec::Error) -> Error {
+    Error::Checkpoint(format!(
+        "a row or a state cannot be serialized ({why}); a checkpoint needs types that do without `#[serde(flatten)]`"
+    ))
 }
 
 /// Why a computation unwound.
 pub(super) fn failure_of(payload: &(dyn Any + Send)) -> Error {
+    if let Some(error) = payload.downcast_ref::<Error>() {
+        return error.clone();
+    }
     if let Some(Breach(why)) = payload.downcast_ref() {
         return Error::Operator(why.clone());
     }

@@ -127,7 +127,7 @@ impl Plan<'_> {
     }
 }
 
-fn name(kind: Kind) -> &'static str {
+pub(super) fn name(kind: Kind) -> &'static str {
     match kind {
         Kind::Constant => "constant",
         Kind::Log { .. } | Kind::Changes { .. } => "input",

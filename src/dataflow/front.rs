@@ -7,7 +7,7 @@ use super::Options;
 use super::engine::Request;
 use super::node::{Graph, Kind};
 use super::port::{Port, Ports};
-use crate::consistency::{Clock, Error, Intake, Schedule, Step, Steps};
+use crate::consistency::{Clock, Error, Intake, Metrics, Schedule, Step, Steps, stored};
 use crate::model::{Change, Data, Event, Span, Time};
 use crate::operators::{Size, Stamped};
 
@@ -172,6 +172,28 @@ impl Front {
             let next = self.batch_size.midpoint(fitting).min(2 * self.batch_size);
             self.batch_size = next.clamp(*BATCH_SIZES.start(), *BATCH_SIZES.end());
         }
+    }
+
+    /// Between two steps.
+    pub fn save(&self) -> stored::Front {
+        let Metrics { late, dropped, duplicates, unmatched_retractions, empty_events, .. } = self.intake.metrics;
+        stored::Front {
+            latest: self.steps.latest(),
+            now: self.intake.clocks.now(),
+            synced: self.intake.synced.clone(),
+            counts: [late, dropped, duplicates, unmatched_retractions, empty_events],
+            activity: (self.activity, self.next_measurement),
+        }
+    }
+
+    pub fn restore(&mut self, stored::Front { latest, now, synced, counts, activity }: stored::Front) {
+        let [late, dropped, duplicates, unmatched_retractions, empty_events] = counts;
+        self.intake.metrics =
+            Metrics { late, dropped, duplicates, unmatched_retractions, empty_events, ..Metrics::default() };
+        latest.into_iter().for_each(|latest| self.steps.restore(latest));
+        self.intake.clocks.advance(now);
+        self.intake.synced.iter_mut().zip(synced).for_each(|(own, time)| *own = time);
+        (self.activity, self.next_measurement) = activity;
     }
 
     pub fn is_full(&self) -> bool {

@@ -163,7 +163,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> Logic for ReduceLogic<K, V, A> {
 
     #[cfg(feature = "cli")]
     fn veil(&self, own_node: &Arc<Node>, delay: Span) -> Option<Node> {
-        Some(super::sharing::VeilLogic::over::<(K, A::Output)>(own_node, delay))
+        Some(super::sharing::VeilLogic::over::<K, A::Output>(own_node, delay))
     }
 
     fn meaning(&self) -> Meaning {

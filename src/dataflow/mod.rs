@@ -5,6 +5,7 @@
 
 mod callbacks;
 mod checking;
+mod crew;
 mod custom;
 #[cfg(feature = "differential")]
 mod differential_engine;
@@ -12,6 +13,7 @@ mod engine;
 mod explain;
 mod facts;
 mod fan;
+mod fingerprint;
 mod front;
 mod input;
 mod key_windows;
@@ -25,6 +27,7 @@ mod outlet;
 mod over;
 mod pairing;
 mod parcel;
+mod player;
 mod port;
 mod reference_engine;
 mod run;
@@ -45,6 +48,9 @@ pub use options::{Engine, Options};
 pub use pairing::Pairing;
 pub use run::Run;
 pub use stream::Stream;
+
+pub(crate) use engine::{unfit, unwritable};
+pub(crate) use run::saving::SavedRun;
 
 #[cfg(feature = "laws")]
 pub(crate) use meaning::{AnyRow, Meaning};

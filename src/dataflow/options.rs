@@ -1,5 +1,6 @@
 //! How a query is run.
 
+use crate::cluster::Cluster;
 use crate::consistency::{Clock, Error, LatePolicy, Level};
 use crate::model::Span;
 
@@ -41,6 +42,7 @@ pub struct Options {
     pub(crate) engine: Engine,
     pub(crate) workers: usize,
     pub(crate) batch_size: Option<usize>,
+    pub(crate) cluster: Option<Cluster>,
     /// Whether workers serialize what they exchange, as they must between processes.
     pub(crate) serialize: bool,
 }
@@ -63,6 +65,7 @@ impl Options {
             engine: Engine::Timely,
             workers: 1,
             batch_size: None,
+            cluster: None,
             serialize: false,
         }
     }
@@ -99,6 +102,12 @@ impl Options {
         Options { workers, ..self }
     }
 
+    /// Shares the keys among the processes of a cluster, each of which has as many [`workers`](Self::workers). The run
+    /// is process 0's, and the others [serve](Cluster::serve) it.
+    pub fn cluster(self, cluster: &Cluster) -> Self {
+        Options { cluster: Some(cluster.clone()), ..self }
+    }
+
     /// Sets how many messages and steps are gathered before they are computed, which changes no
     /// output. By default it is up to 12,288, and fewer as each gives more output.
     pub fn batch_size(self, batch_size: usize) -> Self {
@@ -114,6 +123,8 @@ impl Options {
             format!("the number of workers must be from 1 to {MAX_WORKERS}")
         } else if self.batch_size.is_some_and(|size| !(1..=MAX_BATCH_SIZE).contains(&size)) {
             format!("the batch size must be from 1 to {MAX_BATCH_SIZE}")
+        } else if self.cluster.is_some() && self.engine != Engine::Timely {
+            "only the timely engine runs on a cluster".to_owned()
         } else {
             return Ok(());
         };

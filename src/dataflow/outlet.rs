@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::engine::Response;
 use super::facts::Facts;
-use crate::consistency::{Error, FaultLedger, Gate, Metrics, Output, Schedule, Step};
+use crate::consistency::{Error, FaultLedger, Gate, Metrics, Output, Schedule, Step, stored};
 use crate::model::{Change, Data, Time};
 use crate::operators::{Frontier, Size, Stamped};
 
@@ -172,6 +172,35 @@ impl<R: Data> Outlet<R> {
     #[cfg(feature = "cli")]
     pub fn take_log(&mut self) -> StepLog {
         self.log.replace(StepLog::default()).unwrap_or_default()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn size(&self) -> Size {
+        self.gate.size() + self.faults.size()
+    }
+
+    /// Between two steps.
+    pub(super) fn save(&self) -> stored::Outlet<R> {
+        let Tally { inserts, retractions, corrections, first_answers, first_answer_latency } = self.tally;
+        stored::Outlet {
+            frontier: self.frontier,
+            held: self.gate.held(),
+            output: self.output.clone(),
+            faults: self.faults.save(),
+            counts: [inserts, retractions, corrections, first_answers],
+            first_answer_latency,
+            peak: (self.peak.entries, self.peak.bytes),
+        }
+    }
+
+    pub(super) fn restore(&mut self, saved: stored::Outlet<R>) {
+        let stored::Outlet { frontier, held, output, faults, counts, first_answer_latency, peak } = saved;
+        let [inserts, retractions, corrections, first_answers] = counts;
+        self.tally = Tally { inserts, retractions, corrections, first_answers, first_answer_latency };
+        (self.frontier, self.output, (self.peak.entries, self.peak.bytes)) = (frontier, output, peak);
+        self.faults.restore(faults);
+        held.into_iter().for_each(|change| self.gate.push(change));
+        self.gate.release(frontier.due);
     }
 
     /// Adds the output's counts to those of the intake.

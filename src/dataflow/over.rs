@@ -7,6 +7,28 @@ use crate::aggregate::{Aggregate, Max, Min};
 use crate::model::{Data, Span, Time};
 use crate::scan::frames::{Frame, Frames};
 
+/// A lane that keeps nothing, as its result is one of the frame's rows.
+struct Picked;
+
+impl<V: Data> Aggregate<V> for Picked {
+    type State = ();
+    type Output = V;
+
+    fn empty(&self) {}
+
+    fn add(&self, (): &mut (), _: &V) {}
+
+    fn remove(&self, (): &mut (), _: &V) {}
+
+    fn result(&self, (): &()) -> Option<V> {
+        None
+    }
+}
+
+fn beside<V: Clone, O>(value: &V, mut results: Vec<Option<O>>) -> (V, Option<O>) {
+    (value.clone(), results.pop().flatten())
+}
+
 impl<K: Data, V: Data> Stream<(K, V)> {
     /// Each value, with the `aggregate` of its [`Frame`] among its key's values, in order of start and then of value.
     ///
@@ -24,18 +46,27 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// ```
     #[allow(clippy::type_complexity, reason = "an alias would hide the rows from the reader")]
     pub fn over<A: Aggregate<V>>(&self, frame: Frame, aggregate: A) -> Stream<(K, (V, Option<A::Output>))> {
-        let finish = |value: &V, mut results: Vec<Option<A::Output>>| (value.clone(), results.pop().flatten());
-        self.framed(Frames { lanes: vec![(frame, aggregate)], are_peers: |_, _| true, finish })
+        self.framed(Frames {
+            lanes: vec![(frame, aggregate)],
+            pick: |_, _| None,
+            are_peers: |_, _| true,
+            finish: beside,
+        })
     }
 
     /// Each value, with the one so many `places` before it. It is [`over`](Self::over) a frame of one row.
     pub fn lag(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
-        self.over(Frame::rows(-i64::from(places)..=-i64::from(places)), Max)
+        self.neighbour(-i64::from(places))
     }
 
     /// Each value, with the one so many `places` after it, which is `None` until that starts.
     pub fn lead(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
-        self.over(Frame::rows(i64::from(places)..=i64::from(places)), Max)
+        self.neighbour(places.into())
+    }
+
+    fn neighbour(&self, offset: i64) -> Stream<(K, (V, Option<V>))> {
+        let lanes = vec![(Frame::rows(offset..=offset), Picked)];
+        self.framed(Frames { lanes, pick: |_, [only, _]| Some(only.clone()), are_peers: |_, _| true, finish: beside })
     }
 
     /// Each value, with the first of its frame.
@@ -52,7 +83,12 @@ impl<K: Data, V: Data> Stream<(K, V)> {
         let finish = |(_, value): &(Time, V), mut picked: Vec<Option<(Time, V)>>| {
             (value.clone(), picked.pop().flatten().map(|(_, picked)| picked))
         };
-        self.with_starts().framed(Frames { lanes: vec![(frame, pick)], are_peers: |_, _| true, finish })
+        self.with_starts().framed(Frames {
+            lanes: vec![(frame, pick)],
+            pick: |_, _| None,
+            are_peers: |_, _| true,
+            finish,
+        })
     }
 
     pub(crate) fn framed<A: Aggregate<V>, O: Data, F>(&self, frames: Frames<V, A, F>) -> Stream<(K, O)>

@@ -7,7 +7,8 @@ use super::Input;
 use super::checking::Eraser;
 use super::meaning::AnyRow;
 use super::node::{Erased, Graph, NodeId, unerase};
-use crate::consistency::{Error, Ids, Inlet, Intake};
+use crate::codec::{self, Bytes};
+use crate::consistency::{Error, Ids, Inlet, Intake, stored};
 use crate::model::{Data, Span};
 use crate::operators::flat_map::map;
 use crate::operators::{Batch, Size, Stamped};
@@ -61,6 +62,11 @@ pub(super) trait AnyPort: Any {
     /// The changes accepted since the last call, as a `Vec<Stamped<R>>`.
     fn take_changes(&mut self) -> Erased;
     fn eraser(&self) -> Eraser;
+    /// Its input's name, and what it holds.
+    #[cfg(feature = "cli")]
+    fn holding(&self) -> (&str, Size);
+    fn save(&self) -> codec::Result<Bytes>;
+    fn restore(&mut self, saved: &[u8]) -> codec::Result<()>;
 }
 
 impl<R: Data> AnyPort for Port<R> {
@@ -86,5 +92,24 @@ impl<R: Data> AnyPort for Port<R> {
 
     fn eraser(&self) -> Eraser {
         |changes| map(unerase::<Vec<Stamped<R>>>(changes), |row, _| AnyRow::new(row))
+    }
+
+    #[cfg(feature = "cli")]
+    fn holding(&self) -> (&str, Size) {
+        (&self.inlet.name, self.ids.as_ref().map_or_else(Size::default, |ids| ids.size(self.heap_bytes)))
+    }
+
+    fn save(&self) -> codec::Result<Bytes> {
+        let ids = self.ids.as_ref().map_or(stored::Ids { known: Vec::new(), waiting: Vec::new() }, Ids::save);
+        codec::encode(&stored::Input { messages: self.messages, ids, refused: self.inlet.refused.clone() })
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> codec::Result<()> {
+        let stored::Input { messages, ids, refused } = codec::decode(saved)?;
+        (self.messages, self.inlet.refused) = (messages, refused);
+        if let Some(own) = &mut self.ids {
+            own.restore(ids);
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,9 @@
 //! One execution of a query: messages in, output out.
 
+#[cfg(feature = "cli")]
+pub(super) mod holdings;
+pub(super) mod saving;
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,7 +24,7 @@ use super::timely_engine::TimelyEngine;
 use super::{Changes, Engine, Input, Log, Options, Stream};
 use crate::consistency::{Error, Message, Metrics, Output, Refused, RowError, Schedule};
 use crate::model::{Change, Data, Event, History, Time};
-use crate::operators::Size;
+use crate::operators::{Frontier, Size};
 
 /// A query running at one level, pushed and stepped on the caller's thread.
 ///
@@ -46,6 +50,11 @@ pub struct Run<R> {
     /// The batches that the engine has yet to answer, with the intake's sizes.
     in_flight: VecDeque<(Arc<Schedule>, Vec<Size>)>,
     engine: Box<dyn Backend<R>>,
+    /// That of the latest step that the engine has been given.
+    frontier: Frontier,
+    /// What to call each operator that has state.
+    #[cfg(feature = "cli")]
+    operators: Vec<String>,
     outlet: Outlet<R>,
     /// Present if the query is of several results.
     fan: Option<Fan<R>>,
@@ -88,10 +97,10 @@ impl<R: Data> Run<R> {
             Box::new(Checking::new(engine, ports.iter().map(|port| port.eraser()).collect()))
         };
         let engine: Box<dyn Backend<R>> = match options.engine {
-            Engine::Timely => Box::new(TimelyEngine::start(&graph, options.workers, options.serialize)?),
+            Engine::Timely => Box::new(TimelyEngine::start(query, &graph, &options)?),
             #[cfg(feature = "differential")]
             Engine::Differential => checking(Box::new(DifferentialEngine::new(&graph))),
-            Engine::Reference => checking(Box::new(ReferenceEngine::new(graph))),
+            Engine::Reference => checking(Box::new(ReferenceEngine::new(graph.clone()))),
         };
         // The other engines take no fast path, so that they check them.
         let outlet = Outlet::new(query.facts(), options.engine == Engine::Timely);
@@ -100,6 +109,9 @@ impl<R: Data> Run<R> {
             front,
             in_flight: VecDeque::new(),
             engine,
+            frontier: Frontier::START,
+            #[cfg(feature = "cli")]
+            operators: holdings::names(&graph),
             outlet,
             fan: None,
             callbacks: Callbacks::default(),
@@ -116,19 +128,11 @@ impl<R: Data> Run<R> {
         mark: fn(R, usize) -> R,
         unmark: fn(&mut R) -> usize,
     ) -> Result<Self, Error> {
-        let Some(((first, _), others)) = results.split_first() else {
-            return Err(Error::Invalid("there is no result to compute".into()));
-        };
-        if others.is_empty() {
-            return Run::new(first, options);
-        }
-        let marked = |index: usize, stream: &Stream<R>| stream.map(move |row| mark(row, index));
-        let all = (1..)
-            .zip(others)
-            .fold(marked(0, first), |all, (index, (stream, delay))| all.union(&marked(index, &stream.delayed(*delay))));
+        let all = Stream::of_several(results, mark)?;
+        let [(first, _), others @ ..] = results else { return Run::new(&all, options) };
         let outlet = |stream: &Stream<R>| Outlet::new(stream.facts(), options.engine == Engine::Timely);
         let fan = Fan { others: others.iter().map(|(stream, delay)| (outlet(stream), *delay)).collect(), unmark };
-        Ok(Run { outlet: outlet(first), fan: Some(fan), ..Run::new(&all, options)? })
+        Ok(Run { outlet: outlet(first), fan: (!others.is_empty()).then_some(fan), ..Run::new(&all, options)? })
     }
 
     /// Gives a log an event.
@@ -309,8 +313,7 @@ impl<R: Data> Run<R> {
 
     /// The totals of the messages given and the steps computed so far.
     pub fn metrics(&self) -> Metrics {
-        let input_messages = self.ports.iter().map(|port| port.messages()).sum();
-        Metrics { input_messages, ..self.outlet.metrics(&self.front.intake.metrics) }
+        Metrics { input_messages: self.messages(), ..self.outlet.metrics(&self.front.intake.metrics) }
     }
 
     /// What was retained after the latest step that was measured.
@@ -380,25 +383,32 @@ impl<R: Data> Run<R> {
     /// Hands the engine the batch gathered, and takes responses until at most `unanswered` are owed.
     #[inline(never)]
     fn ship(&mut self, unanswered: usize) -> Result<(), Error> {
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let (request, intake_sizes) = self.front.take_batch(&mut self.ports);
-            self.in_flight.push_back((Arc::clone(&request.schedule), intake_sizes));
-            self.engine.submit(request);
-            while self.in_flight.len() > unanswered
-                && let Some((schedule, intake_sizes)) = self.in_flight.pop_front()
+        let outcome = self.guarded(|run| {
+            let (request, intake_sizes) = run.front.take_batch(&mut run.ports);
+            run.frontier = request.schedule.steps.last().map_or(run.frontier, |last| last.frontier);
+            run.in_flight.push_back((Arc::clone(&request.schedule), intake_sizes));
+            run.engine.submit(request);
+            while run.in_flight.len() > unanswered
+                && let Some((schedule, intake_sizes)) = run.in_flight.pop_front()
             {
-                let mut response = self.engine.receive()?;
-                self.front.adapt(size_of_val(response.changes.as_slice()) as u64);
+                let mut response = run.engine.receive()?;
+                run.front.adapt(size_of_val(response.changes.as_slice()) as u64);
                 response.sizes.push(intake_sizes);
-                match &mut self.fan {
-                    None => self.outlet.take(&schedule, response)?,
-                    Some(fan) => fan.take(&mut self.outlet, &schedule, response)?,
+                match &mut run.fan {
+                    None => run.outlet.take(&schedule, response)?,
+                    Some(fan) => fan.take(&mut run.outlet, &schedule, response)?,
                 }
             }
             Ok(())
-        }));
-        self.failure = outcome.unwrap_or_else(|payload| Err(failure_of(&*payload))).err();
+        });
         self.callbacks.call(&mut self.outlet.output);
-        self.check()
+        outcome
+    }
+
+    /// Does work that calls the user's code. An error or a panic in it ends the run.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|payload| Err(failure_of(&*payload)));
+        outcome.inspect_err(|error| self.engine.abandon(self.failure.insert(error.clone())))
     }
 }

@@ -102,7 +102,7 @@ impl<K: Data, V: Data, M: Machine<V>> Logic for ScanLogic<K, V, M> {
 
     #[cfg(feature = "cli")]
     fn veil(&self, own_node: &Arc<super::node::Node>, delay: Span) -> Option<super::node::Node> {
-        Some(super::sharing::VeilLogic::over::<(K, M::Output)>(own_node, delay))
+        Some(super::sharing::VeilLogic::over::<K, M::Output>(own_node, delay))
     }
 
     fn meaning(&self) -> Meaning {

@@ -13,11 +13,26 @@ use super::facts::Facts;
 use super::meaning::{AnyRow, Meaning};
 use super::node::{Erased, Graph, Kind, Logic, Node, NodeId, unerase};
 use super::wiring::{Edge, Wiring};
+use crate::consistency::Error;
 use crate::model::{Data, Span};
 use crate::operators::flat_map::map;
-use crate::operators::veil::Veil;
+use crate::operators::veil::{Storage, Veil};
 
 impl<R: Data> Stream<R> {
+    /// The query of [`Run::of_several`](super::Run::of_several).
+    pub(crate) fn of_several(results: &[(Stream<R>, Span)], mark: fn(R, usize) -> R) -> Result<Stream<R>, Error> {
+        let marked = |index: usize, stream: &Stream<R>| stream.map(move |row| mark(row, index));
+        match results {
+            [] => Err(Error::Invalid("there is no result to compute".into())),
+            [(only, _)] => Ok(only.clone()),
+            [(first, _), others @ ..] => {
+                Ok((1..).zip(others).fold(marked(0, first), |all, (index, (stream, delay))| {
+                    all.union(&marked(index, &stream.delayed(*delay)))
+                }))
+            }
+        }
+    }
+
     /// What this query would tell, were the level to block for `delay` longer. It shares every `reduce` and
     /// `scan` with this one, and whatever comes before those or reads none.
     pub(crate) fn delayed(&self, delay: Span) -> Stream<R> {
@@ -43,15 +58,22 @@ pub(super) struct VeilLogic {
     facts: Facts,
     erase: fn(Erased) -> Erased,
     restore: fn(Erased) -> Erased,
+    storage: Storage<AnyRow>,
 }
 
 impl VeilLogic {
-    pub fn over<R: Data>(node: &Arc<Node>, delay: Span) -> Node {
+    pub fn over<K: Data, V: Data>(node: &Arc<Node>, delay: Span) -> Node {
         let logic = VeilLogic {
             delay,
             facts: node.facts,
-            erase: |batch| Rc::new(map(unerase(batch), |row: R, _| AnyRow::new(row))),
-            restore: |batch| Rc::new(map(unerase(batch), |row: AnyRow, _| row.cloned::<R>())),
+            erase: |batch| Rc::new(map(unerase(batch), |row: (K, V), _| AnyRow::new(row))),
+            restore: |batch| Rc::new(map(unerase(batch), |row: AnyRow, _| row.cloned::<(K, V)>())),
+            storage: Storage {
+                write: |entries, row, hidden| entries.push(&row.get::<(K, V)>().0, &(&row.get::<(K, V)>().1, hidden)),
+                read: |entry| {
+                    Ok(entry.read::<K, (V, _)>()?.map(|(key, (value, hidden))| (AnyRow::new((key, value)), hidden)))
+                },
+            },
         };
         Node::new(Kind::Veil, node.facts, vec![Arc::clone(node)], logic)
     }
@@ -61,7 +83,8 @@ impl Logic for VeilLogic {
     fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
         let convert =
             |edges, convert: fn(Erased) -> Erased| wiring.map_batches(edges, Box::new(move |batch, _| convert(batch)));
-        let veil = Veil::<AnyRow>::new(self.delay, self.facts.key_heap_bytes + self.facts.heap_bytes);
+        let veil =
+            Veil::<AnyRow>::new(self.delay, self.facts.key_heap_bytes + self.facts.heap_bytes, self.storage.clone());
         convert(vec![wiring.in_place(convert(inputs, self.erase), self.facts.lag, veil)], self.restore)
     }
 

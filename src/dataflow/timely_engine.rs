@@ -3,15 +3,12 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
+use std::sync::Arc;
 
 use timely::WorkerConfig;
-use timely::communication::allocator::{ProcessBuilder, Thread};
-use timely::communication::{Allocator, Hooks};
+use timely::communication::Allocator;
+use timely::communication::allocator::Thread;
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::InputHandle;
 use timely::dataflow::channels::pact::Exchange;
@@ -19,19 +16,21 @@ use timely::dataflow::operators::Operator;
 use timely::dataflow::operators::vec::Broadcast;
 use timely::worker::Worker;
 
-use super::engine::{Backend, Request, Response, failure_of};
+use super::crew::{Crew, worker_of};
+use super::engine::{Backend, Request, Response, unfit};
 use super::node::{Erased, Graph};
-use super::wiring::{Epoch, Wiring, epoch_of, merge};
-use crate::consistency::{Error, Schedule};
+use super::wiring::{Account, Epoch, Task, Wiring, epoch_of, merge};
+use super::{Options, Stream};
+use crate::cluster::Cluster;
+use crate::consistency::Error;
 use crate::model::Data;
+use crate::operators::{Entries, Frontier, Size};
 
 /// Timely's queues are unbounded, so the epochs under way are capped here.
 const EPOCHS_IN_FLIGHT: usize = 4;
 
-/// As much as a main thread has, so that a query's depth does not depend on who runs it.
-const STACK_BYTES: usize = 8 << 20;
-
 type Feed<T> = InputHandle<Epoch, CapacityContainerBuilder<Vec<T>>>;
+type Parts<R> = Vec<(Response<R>, Account)>;
 
 pub(super) struct TimelyEngine<R> {
     handles: Handles<R>,
@@ -39,63 +38,112 @@ pub(super) struct TimelyEngine<R> {
     crew: Crew,
     submitted: Epoch,
     received: Epoch,
+    holdings: Vec<Vec<Size>>,
 }
 
 /// The two ends of one worker's dataflow.
 struct Handles<R> {
-    schedules: Feed<Arc<Schedule>>,
+    tasks: Feed<Task>,
     sources: Vec<Feed<Erased>>,
     /// On worker 0: the workers' parts of each epoch's response, as they come.
-    responses: Rc<RefCell<BTreeMap<Epoch, Vec<Response<R>>>>>,
-}
-
-/// The other workers' threads, which stop when this is dropped.
-#[derive(Default)]
-struct Crew {
-    threads: Vec<JoinHandle<()>>,
-    stop: Arc<AtomicBool>,
-    failure: Arc<OnceLock<Error>>,
+    responses: Rc<RefCell<BTreeMap<Epoch, Parts<R>>>>,
+    /// Of the operators that have state.
+    kinds: Vec<&'static str>,
 }
 
 pub(crate) fn lone_worker() -> Worker {
     Worker::new(WorkerConfig::default(), Allocator::Thread(Thread::default()), None)
 }
 
-fn worker_among_peers(builder: ProcessBuilder) -> Worker {
-    Worker::new(WorkerConfig::default(), Allocator::Process(builder.build()), None)
+/// Builds the dataflow on a worker that feeds nothing.
+fn follow<R: Data>(worker: &mut Worker, graph: &Graph) {
+    drop(Handles::<R>::build(worker, graph));
 }
 
 impl<R: Data> TimelyEngine<R> {
-    pub fn start(graph: &Graph, workers: usize, serialize: bool) -> Result<Self, Error> {
-        let Hooks { refill, spill, .. } = Hooks::default();
-        let mut builders = match workers {
-            1 => Vec::new(),
-            _ if serialize => ProcessBuilder::new_bytes_vector(workers, refill, spill),
-            _ => ProcessBuilder::new_typed_vector(workers, refill, spill),
+    pub fn start(query: &Stream<R>, graph: &Graph, options: &Options) -> Result<Self, Error> {
+        if let Some(process) = options.cluster.as_ref().map(Cluster::process).filter(|process| *process > 0) {
+            return Err(Error::Invalid(format!("a run is process 0's, and this is {process}; call `Cluster::serve`")));
         }
-        .into_iter();
-        let (first, mut crew) = (builders.next(), Crew::default());
-        for builder in builders {
-            if let Err(error) = crew.spawn::<R>(builder, graph.clone()) {
-                // The threads begun are waiting to hear from all their peers, and must not be joined.
-                crew.threads.clear();
-                return Err(Error::Invalid(format!("cannot start {workers} workers ({error}); ask for fewer")));
-            }
-        }
-        let mut worker = first.map_or_else(lone_worker, worker_among_peers);
+        let (mut crew, builders) = Crew::gather(options, || query.fingerprint())?;
+        let mut builders = builders.into_iter();
+        let first = builders.next();
+        crew.spawn(builders, graph, follow::<R>)?;
+        let mut worker = first.map_or_else(lone_worker, worker_of);
         let handles = Handles::build(&mut worker, graph);
-        Ok(TimelyEngine { handles, worker, crew, submitted: 0, received: 0 })
+        let holdings = vec![Vec::new(); worker.peers()];
+        Ok(TimelyEngine { handles, worker, crew, submitted: 0, received: 0, holdings })
+    }
+
+    fn send(&mut self, task: Task, changes: Vec<Erased>) {
+        self.submitted += 1;
+        self.handles.tasks.send_batch(&mut vec![task]);
+        self.handles.tasks.advance_to(self.submitted);
+        for (source, changes) in self.handles.sources.iter_mut().zip(changes) {
+            source.send_batch(&mut vec![changes]);
+        }
+        self.handles.sources.iter_mut().for_each(|source| source.advance_to(self.submitted));
+        // Hands the other workers their shares before the caller goes back to reading.
+        self.worker.step();
+    }
+
+    /// Waits for every worker's part of the oldest epoch.
+    fn parts(&mut self) -> Result<Parts<R>, Error> {
+        let epoch = self.received;
+        while self.handles.responses.borrow().get(&epoch).map_or(0, Vec::len) < self.worker.peers() {
+            self.crew.check()?;
+            self.worker.step_or_park(self.crew.longest_wait());
+        }
+        self.received += 1;
+        let parts = self.handles.responses.borrow_mut().remove(&epoch).unwrap_or_default();
+        for (_, Account { worker, sizes, .. }) in &parts {
+            self.holdings[*worker] = sizes.values().copied().collect();
+        }
+        Ok(parts)
+    }
+
+    fn perform(&mut self, task: Task) -> Result<Parts<R>, Error> {
+        self.send(task, Vec::new());
+        self.parts()
+    }
+}
+
+impl Cluster {
+    /// On any process but 0: holds its share of the keys of `query`, until process 0 drops its run of it. Process 0's
+    /// runs and this process's calls pair off in order. Of the `options`, only the number of workers matters.
+    ///
+    /// # Errors
+    /// If that run fails, or any process; if they differ in query or workers; and as [`Run::new`](crate::Run::new).
+    pub fn serve<R: Data>(&self, query: &Stream<R>, options: impl Into<Options>) -> Result<(), Error> {
+        self.start_serving(query, options.into())?()
+    }
+
+    /// Gives what waits for the run's end.
+    pub(crate) fn start_serving<R: Data>(
+        &self,
+        query: &Stream<R>,
+        options: Options,
+    ) -> Result<impl FnOnce() -> Result<(), Error> + use<R>, Error> {
+        if self.process() == 0 {
+            return Err(Error::Invalid("process 0 runs the query; give it `Options::cluster`".into()));
+        }
+        let options = options.cluster(self);
+        options.validate()?;
+        query.validate(&options)?;
+        let (mut crew, builders) = Crew::gather(&options, || query.fingerprint())?;
+        crew.spawn(builders.into_iter(), &Graph::with_shortcuts(&query.node), follow::<R>)?;
+        Ok(move || crew.serve())
     }
 }
 
 impl<R: Data> Handles<R> {
     fn build(worker: &mut Worker, graph: &Graph) -> Self {
         let sources = graph.sources().map(|_| Feed::new()).collect();
-        let mut handles = Handles { schedules: Feed::new(), sources, responses: Rc::default() };
+        let mut handles = Handles { tasks: Feed::new(), sources, responses: Rc::default(), kinds: Vec::new() };
         let responses = Rc::clone(&handles.responses);
         worker.dataflow(|scope| {
-            let schedules = handles.schedules.to_stream(scope);
-            let wiring = Wiring::new(if scope.peers() == 1 { schedules } else { schedules.broadcast() });
+            let tasks = handles.tasks.to_stream(scope);
+            let wiring = Wiring::new(if scope.peers() == 1 { tasks } else { tasks.broadcast() });
             let edges = handles.sources.iter_mut().map(|source| source.to_stream(scope)).collect();
             let output = graph.fold(edges, |node, inputs| node.logic.wire(inputs, &wiring));
             wiring.respond(output).sink(Exchange::new(|_| 0), "Gather", move |(parts, _)| {
@@ -103,6 +151,7 @@ impl<R: Data> Handles<R> {
                     responses.borrow_mut().entry(epoch_of(&capability)).or_default().append(parts)
                 });
             });
+            handles.kinds = wiring.kinds.take();
         });
         handles
     }
@@ -110,66 +159,49 @@ impl<R: Data> Handles<R> {
 
 impl<R: Data> Backend<R> for TimelyEngine<R> {
     fn submit(&mut self, request: Request) {
-        self.submitted += 1;
-        self.handles.schedules.send_batch(&mut vec![request.schedule]);
-        self.handles.schedules.advance_to(self.submitted);
-        for (source, changes) in self.handles.sources.iter_mut().zip(request.changes) {
-            source.send_batch(&mut vec![changes]);
-            source.advance_to(self.submitted);
-        }
-        // Hands the other workers their shares before the caller goes back to reading.
-        self.worker.step();
+        self.send(Task::Play(request.schedule), request.changes);
     }
 
     fn capacity(&self) -> usize {
-        if self.crew.threads.is_empty() { 0 } else { EPOCHS_IN_FLIGHT }
+        if self.worker.peers() == 1 { 0 } else { EPOCHS_IN_FLIGHT }
     }
 
     fn receive(&mut self) -> Result<Response<R>, Error> {
-        let epoch = self.received;
-        while self.handles.responses.borrow().get(&epoch).map_or(0, Vec::len) < self.worker.peers() {
-            if let Some(failure) = self.crew.failure.get() {
-                return Err(failure.clone());
-            }
-            self.worker.step_or_park(None);
-        }
-        self.received += 1;
-        let parts = self.handles.responses.borrow_mut().remove(&epoch).unwrap_or_default();
         let (changes, faults, sizes): (_, _, Vec<_>) =
-            parts.into_iter().map(|part| (part.changes, part.faults, part.sizes)).collect();
+            self.parts()?.into_iter().map(|(part, _)| (part.changes, part.faults, part.sizes)).collect();
         Ok(Response { changes: merge(changes, |_| 0), faults: merge(faults, |_| 0), sizes: sizes.concat() })
     }
-}
 
-impl Crew {
-    fn spawn<R: Data>(&mut self, builder: ProcessBuilder, graph: Graph) -> std::io::Result<()> {
-        let (stop, failure, caller) = (Arc::clone(&self.stop), Arc::clone(&self.failure), thread::current());
-        let work = move || {
-            let mut worker = worker_among_peers(builder);
-            drop(Handles::<R>::build(&mut worker, &graph));
-            while !stop.load(Ordering::Acquire) {
-                worker.step_or_park(None);
-            }
-        };
-        let thread = thread::Builder::new().name("recant worker".into()).stack_size(STACK_BYTES).spawn(move || {
-            if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
-                failure.get_or_init(|| failure_of(&*payload));
-                caller.unpark();
-            }
-        })?;
-        self.threads.push(thread);
-        Ok(())
+    #[cfg(feature = "cli")]
+    fn holdings(&self) -> &[Vec<Size>] {
+        &self.holdings
     }
-}
 
-impl Drop for Crew {
-    fn drop(&mut self) {
-        self.stop.store(true, Ordering::Release);
-        for thread in self.threads.drain(..) {
-            thread.thread().unpark();
-            // A worker catches its own panic, so there is none to pass on.
-            let _ = thread.join();
+    fn save(&mut self, frontier: Frontier) -> Result<Vec<Entries>, Error> {
+        let mut operators = Vec::from_iter(self.handles.kinds.iter().map(|kind| Entries::new(kind)));
+        for (number, entries) in self.perform(Task::Save(frontier))?.into_iter().flat_map(|(_, account)| account.saved)
+        {
+            operators[number].chunks.extend(entries.chunks);
         }
+        Ok(operators)
+    }
+
+    fn load(&mut self, operators: Vec<Entries>, frontier: Frontier) -> Result<(), Error> {
+        let kinds = Vec::from_iter(operators.iter().map(|entries| &*entries.kind));
+        if kinds != self.handles.kinds {
+            return Err(unfit(format!("it is of {kinds:?}, and not {:?}", self.handles.kinds)));
+        }
+        for (number, entries) in operators.into_iter().enumerate() {
+            entries
+                .chunks
+                .into_iter()
+                .try_for_each(|chunk| self.perform(Task::Load(number, Arc::new(chunk))).map(drop))?;
+        }
+        self.perform(Task::Resume(frontier)).map(drop)
+    }
+
+    fn abandon(&mut self, why: &Error) {
+        self.crew.abandon(why);
     }
 }
 

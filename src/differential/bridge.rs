@@ -1,13 +1,16 @@
 //! A differential dataflow as an operator on streams.
 
+use std::collections::BTreeMap;
 use std::iter;
+
+use serde::{Deserialize, Serialize};
 
 use super::Collection;
 use super::embedded::{Embedded, Update, updates_of};
 use super::recut::Recut;
-use crate::model::{Change, Data};
+use crate::model::{Change, Data, Time};
 use crate::operators::Agenda;
-use crate::{Frontier, Operator, Stream};
+use crate::{Frontier, Operator, Stream, codec};
 
 impl<R: Data> Stream<R> {
     /// Turns this stream into a differential [`Collection`], and what `dataflow` makes of that back into
@@ -36,6 +39,7 @@ impl<R: Data> Stream<R> {
         self.through(move || Bridge {
             dataflow: Embedded::new(&dataflow),
             pending: Agenda::default(),
+            given: None,
             told: Recut::new(),
         })
         .labelled("on differential dataflow")
@@ -46,7 +50,33 @@ struct Bridge<R: Data, S> {
     dataflow: Embedded<R, S>,
     /// Updates wait until they are due, since answering for the whole future is quadratic.
     pending: Agenda<Update<R>>,
+    /// Once the dataflow has been stepped.
+    given: Option<Given<R>>,
     told: Recut<S>,
+}
+
+/// What the dataflow has been given. Its own state cannot be saved, but can be made again from this, which is part of
+/// checkpoint format 1.
+#[derive(Serialize, Deserialize)]
+struct Given<R: Ord> {
+    /// The copies of each row just before the seal, and how they change from there on.
+    sealed: BTreeMap<R, isize>,
+    open: BTreeMap<Time, Vec<(R, isize)>>,
+}
+
+impl<R: Data> Given<R> {
+    fn seal(&mut self, sealed: Time) {
+        for (row, more) in self.open.extract_if(..sealed, |_, _| true).flat_map(|(_, updates)| updates) {
+            let copies = self.sealed.remove(&row).unwrap_or(0) + more;
+            self.sealed.extend((copies != 0).then_some((row, copies)));
+        }
+    }
+
+    fn updates(&self) -> impl Iterator<Item = Update<R>> {
+        let sealed = self.sealed.iter().map(|(row, &copies)| ((row.clone(), Time::NEG_INFINITY), copies));
+        let open = self.open.iter().flat_map(|(&instant, updates)| updates.iter().map(move |update| (instant, update)));
+        sealed.chain(open.map(|(instant, (row, more))| ((row.clone(), instant), *more)))
+    }
 }
 
 impl<R: Data, S: Data> Operator<R> for Bridge<R, S> {
@@ -58,13 +88,33 @@ impl<R: Data, S: Data> Operator<R> for Bridge<R, S> {
 
     fn advance(&mut self, frontier: Frontier, output: &mut Vec<Change<S>>) {
         if self.pending.next_time() < frontier.due {
+            let given = self.given.get_or_insert_with(|| Given { sealed: BTreeMap::new(), open: BTreeMap::new() });
             let due = iter::from_fn(|| self.pending.pop_before(frontier.due));
+            let due = due
+                .inspect(|((row, instant), more)| given.open.entry(*instant).or_default().push((row.clone(), *more)));
             self.told.apply(&self.dataflow.step(due, frontier.sealed), output);
         }
+        self.given.iter_mut().for_each(|given| given.seal(frontier.sealed));
         self.told.forget_before(frontier.sealed);
     }
 
     fn retained(&self) -> usize {
-        self.pending.size(0).entries + self.told.entries
+        let given = self.given.as_ref().map_or(0, |given| given.sealed.len() + given.open.len());
+        self.pending.size(0).entries + given + self.told.entries
+    }
+
+    fn save(&self) -> Option<Vec<u8>> {
+        let pending = Vec::from_iter(self.pending.iter().map(|(_, update)| update));
+        codec::encode(&(pending, &self.given, self.told.save())).ok().map(codec::Bytes::into_vec)
+    }
+
+    fn restore(&mut self, state: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+        let (pending, told): (Vec<Update<R>>, _);
+        (pending, self.given, told) = codec::decode(state).map_err(|error| error.to_string())?;
+        pending.into_iter().for_each(|update| self.pending.push(update.0.1, update));
+        self.told.restore(told);
+        // What it says of these has been told.
+        self.given.iter().for_each(|given| drop(self.dataflow.step(given.updates(), Time::NEG_INFINITY)));
+        Ok(())
     }
 }

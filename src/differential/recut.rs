@@ -15,6 +15,9 @@ pub(super) struct Recut<R> {
     pub entries: usize,
 }
 
+/// Each row with the two parts of its [`Copies`]. It is part of checkpoint format 1.
+type SavedRows<R> = Vec<(R, Vec<Time>, BTreeMap<Time, isize>)>;
+
 /// When the copies of one row are valid.
 #[derive(Default)]
 struct Copies {
@@ -77,6 +80,19 @@ impl<R: Data> Recut<R> {
                 new_end,
                 row: row.clone(),
             }));
+        }
+    }
+
+    pub fn save(&self) -> SavedRows<&R> {
+        self.rows.iter().map(|(row, copies)| (row, copies.sealed_starts.clone(), copies.steps.clone())).collect()
+    }
+
+    pub fn restore(&mut self, rows: SavedRows<R>) {
+        for (row, sealed_starts, steps) in rows {
+            steps.keys().for_each(|&instant| self.expiries.push(instant, row.clone()));
+            let copies = Copies { sealed_starts, steps };
+            self.entries += copies.entries();
+            self.rows.extend((copies.entries() > 0).then_some((row, copies)));
         }
     }
 

@@ -19,7 +19,7 @@ pub(super) fn add_copies<K: Ord>(copies: &mut BTreeMap<K, i64>, row: K, more: i6
 
 /// The instants at which rows come and go, that the current result has yet to take in.
 #[derive(Default)]
-pub(super) struct Moves(BTreeMap<(Time, Row), i64>);
+pub(super) struct Moves(pub BTreeMap<(Time, Row), i64>);
 
 impl Moves {
     pub fn apply(&mut self, Change { old_end, new_end, row, .. }: Change<Row>) {

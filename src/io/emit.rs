@@ -1,14 +1,19 @@
 //! Turns a run's output into what `--emit` asks for.
 
+mod saving;
+
 use std::io;
 use std::iter;
 
 use itertools::Itertools;
 
+pub(crate) use saving::{Keeping, SavedEmitter};
+
 use super::changes::MEMBERS;
 use super::console::Screen;
 use super::current::{Copies, Moves, add_copies};
 use super::open_events::OpenEvents;
+use super::page::Layout;
 use super::sheet::{Cell, Scales, Sheet, SheetFormat};
 use super::target::{Buffer, Target, Writer};
 use crate::consistency::{Output, Step};
@@ -73,7 +78,14 @@ impl Out {
 }
 
 impl Emitter {
-    pub fn new(emit: Emit, format: SheetFormat, target: Target, result: &Answer, scales: Scales) -> io::Result<Self> {
+    pub fn new(
+        emit: Emit,
+        format: SheetFormat,
+        target: Target,
+        result: &Answer,
+        scales: Scales,
+        keeping: Option<Keeping>,
+    ) -> io::Result<Self> {
         let own: &[&str] = match (emit, format) {
             // A terminal has no room for a column that only syncs fill, so they use `start`.
             (Emit::Changes, SheetFormat::Table) => &MEMBERS[..6],
@@ -91,26 +103,23 @@ impl Emitter {
         };
         let all = own.iter().map(|&name| (name.to_owned(), type_of(name))).chain(result.columns.iter().cloned());
         let (names, types): (Vec<_>, Vec<_>) = all.unzip();
+        let (spools, mut saved) = keeping.map_or((None, None), |keeping| (Some(keeping.spools), keeping.saved));
+        let rows = |target: Target, format: SheetFormat, names: Vec<String>| {
+            let (layout, saved) = (Layout { format, columns: names.into_iter().zip(types).collect() }, saved.as_mut());
+            Writer::new(target, layout, own.len(), spools, saved.and_then(|saved| saved.target.take()))
+                .map(Box::new)
+                .map(Out::Rows)
+        };
         let output = match (emit, format, target) {
             (Emit::Complete, SheetFormat::Table, Target::Screen(output)) => {
                 Out::Redrawn { screen: Screen::new(output), names: names[own.len()..].to_vec(), is_stale: true }
             }
             // A message keeps its row apart, so their names cannot clash.
-            (Emit::Changes, SheetFormat::JsonLines, target) => Out::Rows(Box::new(Writer::new(
-                target,
-                SheetFormat::Changes,
-                names.into_iter().zip(types).collect(),
-                own.len(),
-            )?)),
-            (_, _, target) => Out::Rows(Box::new(Writer::new(
-                target,
-                format,
-                unique_names(names).into_iter().zip(types).collect(),
-                own.len(),
-            )?)),
+            (Emit::Changes, SheetFormat::JsonLines, target) => rows(target, SheetFormat::Changes, names)?,
+            (_, _, target) => rows(target, format, unique_names(names))?,
         };
         let (stream, order) = emit.source(result);
-        Ok(Emitter {
+        let mut emitter = Emitter {
             emit,
             output,
             is_table: format == SheetFormat::Table,
@@ -122,7 +131,9 @@ impl Emitter {
             moves: Moves::default(),
             order: order.to_vec(),
             latest_arrival: Time::NEG_INFINITY,
-        })
+        };
+        saved.into_iter().for_each(|saved| emitter.restore(saved));
+        Ok(emitter)
     }
 
     /// Whether [`take`](Self::take) must be told of every step, as the result can change with no output.

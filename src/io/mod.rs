@@ -9,33 +9,45 @@ pub(crate) mod formats;
 pub(crate) mod kafka;
 mod late_output;
 mod loose_rows;
+mod mark;
 mod open_events;
+mod page;
+mod parts;
 mod recording;
 mod sheet;
 mod skipped_output;
 mod sources;
+mod spool;
 mod target;
 mod text_table;
 
 use std::fmt::Display;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use changes::ChangesWriter;
 pub(crate) use console::{tell, tell_unescaped, warn};
-pub(crate) use emit::{Emit, Emitter};
+pub(crate) use emit::{Emit, Emitter, Keeping, SavedEmitter};
 pub(crate) use formats::{RawRow, TimedFile};
 pub(crate) use late_output::LateOutput;
 pub(crate) use loose_rows::{LooseRows, RowNumber};
+pub(crate) use mark::Mark;
+pub(crate) use parts::Rolling;
 pub(crate) use recording::{Recording, Rules, Told};
 pub(crate) use sheet::{Cell, Scales, Sheet, SheetFormat, io_error, printable};
 pub(crate) use skipped_output::write_skipped;
-pub(crate) use sources::{Body, Header, Inbox, Listing, Merge, Next, Place, Record, Recorder, Source, Tempo};
-pub(crate) use target::{Rolling, Target};
+pub(crate) use sources::{
+    Body, Header, Inbox, Listing, Merge, Next, Place, Record, Recorder, Resumed, SavedInputs, SavedRecorder, Source,
+    Tempo,
+};
+pub(crate) use spool::Spools;
+pub(crate) use target::Target;
 
 use crate::consistency::Error;
 use crate::sql::Scale;
 
-/// A fault in an input's data: its place, what is wrong, and the way out.
-#[derive(Clone, Debug)]
+/// A fault in an input's data: its place, what is wrong, and the way out. It is part of checkpoint format 1.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DataError {
     pub file: String,
     /// From 1; 0 if the fault is the whole file's.
@@ -56,7 +68,7 @@ impl DataError {
 
     /// Whether an error is the fault of the message being given, and so has that one's place.
     pub fn is_of_message(error: &Error) -> bool {
-        !matches!(error, Error::Row(_) | Error::Panicked(_))
+        !matches!(error, Error::Row(_) | Error::Panicked(_) | Error::Checkpoint(_) | Error::Cluster(_))
     }
 
     /// A run's error in the command line's terms, with times as the input writes them.
@@ -67,6 +79,10 @@ impl DataError {
                 "mend or filter out the rows at fault; an expression can be guarded with CASE or TRY_CAST",
             ),
             Error::Panicked(_) => DataError::new(error, "this is a fault in recant; please report it"),
+            Error::Checkpoint(text) | Error::Cluster(text) => {
+                let (message, help) = text.rsplit_once("; ").unwrap_or((&text, "run again"));
+                DataError::new(message, help)
+            }
             Error::Late { input, sync_time, sealed } => {
                 let (by, about, sealed) =
                     (scale.show_span(sealed.since(sync_time)), scale.show(sync_time), scale.show(sealed));

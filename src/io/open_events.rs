@@ -12,7 +12,7 @@ pub(super) struct OpenEvents {
     settles_after: Span,
     /// Each event stands behind the instant that makes it final. Equal events have an id each.
     ids: BTreeMap<(Time, Event<Row>), Vec<u64>>,
-    latest_id: u64,
+    pub latest_id: u64,
 }
 
 impl OpenEvents {
@@ -20,9 +20,26 @@ impl OpenEvents {
         OpenEvents { settles_after, ids: BTreeMap::new(), latest_id: 0 }
     }
 
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Event<Row>, &[u64])> {
+        self.ids.iter().map(|((_, event), ids)| (event, &ids[..]))
+    }
+
+    pub fn restore(&mut self, events: Vec<(Event<Row>, Vec<u64>)>, latest_id: u64) {
+        let entry = |(event, ids): (Event<Row>, _)| ((event.end.min(self.settled(event.start)), event), ids);
+        (self.ids, self.latest_id) = (events.into_iter().map(entry).collect(), latest_id);
+    }
+
+    fn settled(&self, start: Time) -> Time {
+        if self.settles_after.is_finite() { start + self.settles_after } else { Time::INFINITY }
+    }
+
     /// Gives the id of the event changed: of equal ones, the newest.
     pub fn apply(&mut self, change: Change<Row>) -> u64 {
-        let settled = if self.settles_after.is_finite() { change.start + self.settles_after } else { Time::INFINITY };
+        let settled = self.settled(change.start);
         let key = |end: Time, row: Row| (end.min(settled), Event::new(change.start, end, row));
         let (is_insert, is_removal, mut row) = (change.is_insert(), change.is_removal(), change.row);
         let mut id = None;

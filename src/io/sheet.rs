@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use super::changes::{MEMBERS, write_cells};
 use super::formats::ParquetWriter;
-use super::text_table::TextTable;
+use super::text_table::{Measured, TextTable};
 use crate::model::Time;
 use crate::sql::{Row, Scale, Type, Value};
 
@@ -110,6 +110,10 @@ fn defuse_formula(text: &str) -> Cow<'_, str> {
     }
 }
 
+fn names_of(columns: &[(String, Type)]) -> Vec<String> {
+    columns.iter().map(|(name, _)| name.clone()).collect()
+}
+
 pub(crate) enum Sheet {
     Table(TextTable),
     Csv { writer: Box<csv::Writer<Box<dyn Write>>>, exact: bool, cell: String },
@@ -119,6 +123,28 @@ pub(crate) enum Sheet {
 
 impl Sheet {
     pub fn new(format: SheetFormat, output: Box<dyn Write>, names: &[String]) -> io::Result<Sheet> {
+        let mut sheet = Sheet::headless(format, output, names)?;
+        if let Sheet::Csv { .. } = sheet {
+            sheet.write(names.iter().map(|name| Cell::Text(name)))?;
+        }
+        Ok(sheet)
+    }
+
+    /// Goes on with text that was [saved](Self::save).
+    pub(super) fn continued(
+        format: SheetFormat,
+        output: Box<dyn Write>,
+        columns: &[(String, Type)],
+        saved: Option<Measured>,
+    ) -> io::Result<Sheet> {
+        let mut sheet = Sheet::headless(format, output, &names_of(columns))?;
+        if let (Sheet::Table(table), Some(saved)) = (&mut sheet, saved) {
+            table.measured = saved;
+        }
+        Ok(sheet)
+    }
+
+    fn headless(format: SheetFormat, output: Box<dyn Write>, names: &[String]) -> io::Result<Sheet> {
         Ok(match format {
             SheetFormat::Table => Sheet::Table(TextTable::new(output, names)),
             SheetFormat::JsonLines | SheetFormat::Changes => {
@@ -134,9 +160,7 @@ impl Sheet {
             SheetFormat::Parquet => return Err(io::Error::other("these columns have no types, which Parquet needs")),
             SheetFormat::Csv { exact, delimiter } => {
                 let writer = Box::new(csv::WriterBuilder::new().delimiter(delimiter).from_writer(output));
-                let mut sheet = Sheet::Csv { writer, exact, cell: String::new() };
-                sheet.write(names.iter().map(|name| Cell::Text(name)))?;
-                sheet
+                Sheet::Csv { writer, exact, cell: String::new() }
             }
         })
     }
@@ -144,7 +168,7 @@ impl Sheet {
     pub fn typed(format: SheetFormat, output: Box<dyn Write + Send>, columns: &[(String, Type)]) -> io::Result<Sheet> {
         match format {
             SheetFormat::Parquet => Ok(Sheet::Parquet(Box::new(ParquetWriter::new(output, columns)?))),
-            _ => Sheet::new(format, output, &Vec::from_iter(columns.iter().map(|(name, _)| name.clone()))),
+            _ => Sheet::new(format, output, &names_of(columns)),
         }
     }
 
@@ -183,6 +207,11 @@ impl Sheet {
             Sheet::JsonLines { output, .. } => output.flush(),
             Sheet::Parquet(_) => Ok(()),
         }
+    }
+
+    /// Flushes without changing what will be written, and gives what a table holds back.
+    pub(super) fn save(&mut self) -> io::Result<Option<Measured>> {
+        if let Sheet::Table(table) = self { table.save().map(Some) } else { self.flush().map(|()| None) }
     }
 
     pub fn close(mut self) -> io::Result<()> {

@@ -1,46 +1,54 @@
-//! Where a result's rows go: one stream, a folder of files that roll over, or a topic.
+//! Where a result's rows go: one file or stream, a folder of files that roll over, or a topic.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use super::kafka::Topic;
-use super::sheet::{Cell, Sheet, SheetFormat, json_keys, write_json_object};
+use super::page::{Layout, Page, Paper, SavedPage};
+use super::parts::{Parts, Rolling, SavedParts};
+use super::sheet::{Cell, Sheet, json_keys, write_json_object};
+use super::spool::Spools;
 use crate::model::Time;
-use crate::sql::Type;
 
 pub(crate) enum Target {
+    File(PathBuf),
     Stream(Box<dyn Write + Send>),
     /// A terminal, on which a whole result can be drawn again.
     Screen(Box<dyn Write + Send>),
     Folder(Rolling),
     /// With the indexes, among the result's columns, of those that make a message's key.
-    Topic(Topic, Vec<usize>),
+    Topic(Box<Topic>, Vec<usize>),
 }
 
-/// A folder's files, and when one gives way to the next.
-#[derive(Clone)]
-pub(crate) struct Rolling {
-    pub folder: PathBuf,
-    pub extension: &'static str,
-    pub rows: u64,
-    /// At each multiple of this, in arrival time.
-    pub every: Option<i64>,
+/// Part of checkpoint format 1.
+#[derive(Serialize, Deserialize)]
+pub(super) enum SavedTarget {
+    Page(SavedPage),
+    Folder(SavedParts),
+    Topic(SavedTopic),
 }
 
-impl Rolling {
-    pub fn part(&self, number: u64) -> PathBuf {
-        self.folder.join(format!("part-{number:08}.{}", self.extension))
-    }
+/// Part of checkpoint format 1.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct SavedTopic {
+    /// How many messages were committed.
+    pub messages: u64,
+    /// For each partition, an offset before which none of the later ones can be.
+    pub offsets: Vec<(i32, i64)>,
+}
 
-    /// While it is written it is hidden, so that a reader of the folder sees only whole files.
-    fn unfinished(&self, number: u64) -> PathBuf {
-        self.folder.join(format!(".part-{number:08}.{}.open", self.extension))
-    }
-
-    pub fn is_part(path: &Path) -> bool {
-        path.file_name().is_some_and(|name| name.to_string_lossy().trim_start_matches('.').starts_with("part-"))
+impl SavedTarget {
+    /// Fails if the target has lost any of what was written to it.
+    pub fn check(&self, target: &Target, spools: &Spools) -> io::Result<()> {
+        match (self, target) {
+            (SavedTarget::Page(page), Target::File(path)) => page.check(Some(path), &spools.path(0)),
+            (SavedTarget::Page(page), _) => page.check(None, &spools.path(0)),
+            (SavedTarget::Folder(parts), Target::Folder(rolling)) => parts.check(rolling, spools),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -66,116 +74,121 @@ impl Write for Buffer {
 
 /// A target that is open.
 pub(super) struct Writer {
-    format: SheetFormat,
-    columns: Vec<(String, Type)>,
-    /// A folder has none between its files.
-    sheet: Option<Sheet>,
+    layout: Layout,
     kind: Kind,
 }
 
 enum Kind {
-    Stream,
-    Folder { rolling: Rolling, parts: u64, rows: u64, period: Option<i64> },
-    Topic { topic: Topic, message: Buffer, key_columns: Vec<usize>, key_names: Vec<String> },
+    Page(Page),
+    Folder(Parts),
+    Topic { topic: Box<Topic>, sheet: Sheet, message: Buffer, key_columns: Vec<usize>, key_names: Vec<String> },
+    Closed,
 }
 
 impl Writer {
-    /// The first `own` columns are not the result's.
-    pub fn new(target: Target, format: SheetFormat, columns: Vec<(String, Type)>, own: usize) -> io::Result<Writer> {
-        let (sheet, kind) = match target {
+    /// The first `own` columns are not the result's. There are `spools` under checkpoints.
+    pub fn new(
+        target: Target,
+        layout: Layout,
+        own: usize,
+        spools: Option<Spools>,
+        saved: Option<SavedTarget>,
+    ) -> io::Result<Writer> {
+        let (page, parts, sent) = match saved {
+            Some(SavedTarget::Page(page)) => (Some(page), None, None),
+            Some(SavedTarget::Folder(parts)) => (None, Some(parts), None),
+            Some(SavedTarget::Topic(sent)) => (None, None, Some(sent)),
+            None => (None, None, None),
+        };
+        let spool = spools.as_ref().map(|spools| spools.path(0));
+        let kind = match target {
+            Target::File(path) => Kind::Page(Page::open(Paper::File(path), &layout, spool, page)?),
             Target::Stream(output) | Target::Screen(output) => {
-                (Some(Sheet::typed(format, output, &columns)?), Kind::Stream)
+                Kind::Page(Page::open(Paper::Stream(output), &layout, spool, page)?)
             }
-            Target::Folder(rolling) => {
-                std::fs::create_dir_all(&rolling.folder)?;
-                (None, Kind::Folder { rolling, parts: 0, rows: 0, period: None })
-            }
-            Target::Topic(topic, key) => {
+            Target::Folder(rolling) => Kind::Folder(Parts::open(rolling, &layout, spools, parts)?),
+            Target::Topic(mut topic, key) => {
+                topic.begin(sent)?;
                 let (message, key_columns) = (Buffer::default(), Vec::from_iter(key.iter().map(|index| own + index)));
-                let mut sheet = Sheet::typed(format, Box::new(message.clone()), &columns)?;
+                let mut sheet = Sheet::typed(layout.format, Box::new(message.clone()), &layout.columns)?;
                 // CSV's header is no message.
                 sheet.flush().map(|()| message.take())?;
-                let key_names = json_keys(key_columns.iter().map(|&index| &*columns[index].0));
-                (Some(sheet), Kind::Topic { topic, message, key_columns, key_names })
+                let key_names = json_keys(key_columns.iter().map(|&index| &*layout.columns[index].0));
+                Kind::Topic { topic, sheet, message, key_columns, key_names }
             }
         };
-        Ok(Writer { format, columns, sheet, kind })
+        Ok(Writer { layout, kind })
     }
 
     /// What is written from now on is of this arrival, or a later one.
     #[inline]
     pub fn reach(&mut self, arrival: Time) -> io::Result<()> {
-        if let Kind::Folder { rolling: Rolling { every: Some(every), .. }, period, .. } = &mut self.kind {
-            let reached = arrival.ticks().map(|ticks| ticks.div_euclid(*every));
-            if reached > *period {
-                *period = reached;
-                return self.end_part();
-            }
-        }
-        Ok(())
+        if let Kind::Folder(parts) = &mut self.kind { parts.reach(arrival) } else { Ok(()) }
     }
 
     #[inline]
     pub fn write<'a>(&mut self, cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {
-        match (&mut self.kind, &mut self.sheet) {
-            (Kind::Stream, Some(sheet)) => sheet.write(cells),
+        match &mut self.kind {
+            Kind::Page(page) => page.write(cells),
             _ => self.write_elsewhere(&cells.collect::<Vec<_>>()),
         }
     }
 
     fn write_elsewhere(&mut self, cells: &[Cell<'_>]) -> io::Result<()> {
-        self.begin_part()?;
-        let Some(sheet) = &mut self.sheet else { return Ok(()) };
-        sheet.write(cells.iter().copied())?;
         match &mut self.kind {
-            Kind::Stream => Ok(()),
-            Kind::Folder { rolling, rows, .. } => {
-                *rows += 1;
-                if *rows >= rolling.rows { self.end_part() } else { Ok(()) }
-            }
-            Kind::Topic { topic, message, key_columns, key_names } => {
+            Kind::Page(_) | Kind::Closed => Ok(()),
+            Kind::Folder(parts) => parts.write(cells, &self.layout),
+            Kind::Topic { topic, sheet, message, key_columns, key_names } => {
                 let mut key = String::new();
                 write_json_object(key_names, key_columns.iter().map(|&index| cells[index]), &mut key);
+                sheet.write(cells.iter().copied())?;
                 let line = sheet.flush().map(|()| message.take())?;
                 topic.send((!key_columns.is_empty()).then_some(&key), line.strip_suffix(b"\n").unwrap_or(&line))
             }
         }
     }
 
-    fn begin_part(&mut self) -> io::Result<()> {
-        if let (Kind::Folder { rolling, parts, .. }, None) = (&self.kind, &self.sheet) {
-            let file = BufWriter::with_capacity(1 << 16, File::create(rolling.unfinished(*parts))?);
-            self.sheet = Some(Sheet::typed(self.format, Box::new(file), &self.columns)?);
-        }
-        Ok(())
-    }
-
-    fn end_part(&mut self) -> io::Result<()> {
-        if let Kind::Folder { rolling, parts, rows, .. } = &mut self.kind
-            && let Some(sheet) = self.sheet.take()
-        {
-            sheet.close()?;
-            std::fs::rename(rolling.unfinished(*parts), rolling.part(*parts))?;
-            (*parts, *rows) = (*parts + 1, 0);
-        }
-        Ok(())
-    }
-
     pub fn flush(&mut self) -> io::Result<()> {
-        match (&self.kind, &mut self.sheet) {
-            (Kind::Topic { topic, .. }, _) => topic.check(),
-            (Kind::Stream, Some(sheet)) => sheet.flush(),
-            _ => Ok(()),
+        match &mut self.kind {
+            Kind::Topic { topic, .. } => topic.check(),
+            Kind::Page(page) => page.flush(),
+            Kind::Folder(_) | Kind::Closed => Ok(()),
         }
     }
 
-    /// Makes what has been written whole and lasting. A folder gets at least one file, so that it can be read.
+    /// Lets a topic's readers see what has been written. A resumed run must be sure to write the same.
+    pub fn commit(&mut self) -> io::Result<()> {
+        if let Kind::Topic { topic, .. } = &mut self.kind { topic.commit() } else { Ok(()) }
+    }
+
+    pub fn save(&mut self) -> io::Result<Option<SavedTarget>> {
+        Ok(match &mut self.kind {
+            Kind::Page(page) => Some(SavedTarget::Page(page.save()?)),
+            Kind::Folder(parts) => Some(SavedTarget::Folder(parts.save()?)),
+            Kind::Topic { topic, .. } => Some(SavedTarget::Topic(topic.save()?)),
+            Kind::Closed => None,
+        })
+    }
+
+    /// What was last saved is now in a checkpoint.
+    pub fn confirm(&mut self) -> io::Result<()> {
+        if let Kind::Folder(parts) = &mut self.kind { parts.confirm() } else { Ok(()) }
+    }
+
+    /// The run is to be resumed, so from now on nothing is written that could not be taken back then.
+    pub fn freeze(&mut self) {
+        if !matches!(self.kind, Kind::Page(_)) {
+            self.kind = Kind::Closed;
+        }
+    }
+
+    /// Makes what has been written whole and lasting.
     pub fn close(&mut self) -> io::Result<()> {
-        match &mut self.kind {
-            Kind::Stream => self.sheet.take().map_or(Ok(()), Sheet::close),
-            Kind::Topic { topic, .. } => topic.close(),
-            Kind::Folder { parts: 0, .. } => self.begin_part().and_then(|()| self.end_part()),
-            Kind::Folder { .. } => self.end_part(),
+        match std::mem::replace(&mut self.kind, Kind::Closed) {
+            Kind::Page(page) => page.close(),
+            Kind::Folder(mut parts) => parts.close(&self.layout),
+            Kind::Topic { mut topic, .. } => topic.close(),
+            Kind::Closed => Ok(()),
         }
     }
 }

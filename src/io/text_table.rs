@@ -3,6 +3,7 @@
 
 use std::io::{self, Write};
 
+use serde::{Deserialize, Serialize};
 use unicode_width::UnicodeWidthStr;
 
 use super::sheet::{Cell, printable};
@@ -13,6 +14,12 @@ const ROWS_MEASURED: usize = 500;
 
 pub(crate) struct TextTable {
     output: Box<dyn Write>,
+    pub(super) measured: Measured,
+}
+
+/// Part of checkpoint format 1.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Measured {
     /// The header, until it is written.
     names: Option<Vec<String>>,
     widths: Vec<usize>,
@@ -24,12 +31,13 @@ impl TextTable {
     pub fn new(output: Box<dyn Write>, names: &[String]) -> Self {
         let names: Vec<String> = names.iter().map(|name| printable(name)).collect();
         let (widths, is_numeric) = names.iter().map(|name| (name.width(), false)).unzip();
-        TextTable { output, names: Some(names), widths, is_numeric, waiting: Vec::new() }
+        TextTable { output, measured: Measured { names: Some(names), widths, is_numeric, waiting: Vec::new() } }
     }
 
     pub fn write<'a>(&mut self, cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {
-        let mut row = Vec::with_capacity(self.widths.len());
-        for (cell, width, is_numeric) in itertools::izip!(cells, &mut self.widths, &mut self.is_numeric) {
+        let Measured { widths, is_numeric, waiting, .. } = &mut self.measured;
+        let mut row = Vec::with_capacity(widths.len());
+        for (cell, width, is_numeric) in itertools::izip!(cells, widths, is_numeric) {
             let text = show(cell);
             *width = text.width().max(*width);
             *is_numeric |= match cell {
@@ -38,8 +46,8 @@ impl TextTable {
             };
             row.push(text);
         }
-        self.waiting.push(row);
-        if self.waiting.len() >= ROWS_MEASURED { self.write_waiting() } else { Ok(()) }
+        waiting.push(row);
+        if waiting.len() >= ROWS_MEASURED { self.write_waiting() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -47,11 +55,17 @@ impl TextTable {
         self.output.flush()
     }
 
+    /// The rows that wait go on waiting, so that the widths do not depend on when this is done.
+    pub(super) fn save(&mut self) -> io::Result<Measured> {
+        self.output.flush().map(|()| self.measured.clone())
+    }
+
     fn write_waiting(&mut self) -> io::Result<()> {
-        let rule = || self.widths.iter().map(|&width| "-".repeat(width)).collect();
-        for row in self.names.take().map(|names| [names, rule()]).into_iter().flatten().chain(self.waiting.drain(..)) {
+        let Measured { names, widths, is_numeric, waiting } = &mut self.measured;
+        let rule = || widths.iter().map(|&width| "-".repeat(width)).collect();
+        for row in names.take().map(|names| [names, rule()]).into_iter().flatten().chain(waiting.drain(..)) {
             let mut line = String::new();
-            for (text, width, &is_numeric) in itertools::izip!(&row, &self.widths, &self.is_numeric) {
+            for (text, width, &is_numeric) in itertools::izip!(&row, &*widths, &*is_numeric) {
                 let padding = " ".repeat(width - text.width());
                 line.extend(if is_numeric { [&padding, text, "  "] } else { [&**text, &padding, "  "] });
             }

@@ -49,6 +49,9 @@ pub enum Law {
     /// After every step, each due snapshot is differential dataflow's at that step and instant under the
     /// product order. It is for queries of `flat_map`, `union`, `join`, `reduce` and what derives from them.
     AgreesUnderProductOrder,
+    /// A run that is saved between steps, and each time resumed with other workers, gives the messages and counts of an
+    /// unbroken one. An operator of your own needs [`save`](crate::Operator::save) and `restore` for this.
+    ResumingChangesNothing,
 }
 
 impl Law {
@@ -68,6 +71,7 @@ impl Law {
         Law::WorkersAndBatchesChangeNothing,
         Law::EnginesAgree,
         Law::AgreesUnderProductOrder,
+        Law::ResumingChangesNothing,
     ];
 
     /// `options`, with what this law is about set, and what it has no use for taken out. Doing so
@@ -87,6 +91,7 @@ impl Law {
         match self {
             Law::WorkersAndBatchesChangeNothing => Options { level, ..options },
             Law::EnginesAgree => Options { level, workers: 1, engine: Engine::Timely, ..options },
+            Law::ResumingChangesNothing => Options { level, engine: Engine::Timely, ..options },
             Law::LongBlockChangesNothing => Options { level, workers: 1, batch_size: None, ..options },
             _ => Options { level, workers: 1, batch_size: None, tick: None, ..options },
         }

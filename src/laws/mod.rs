@@ -35,6 +35,7 @@ mod failure;
 mod law;
 mod outcomes;
 mod promise;
+mod resuming;
 mod script;
 mod stories;
 mod strategies;

@@ -47,6 +47,7 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
                 self.says_the_same(&format!("the engine {engine:?}"), &self.options.clone().engine(engine))
             }),
             Law::AgreesUnderProductOrder => self.agrees_under_product_order(),
+            Law::ResumingChangesNothing => self.resumes_unchanged(),
         }
     }
 

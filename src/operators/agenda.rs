@@ -75,6 +75,11 @@ impl<T> Agenda<T> {
         popped.map(|item| item.1)
     }
 
+    /// In no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (Time, &T)> {
+        self.in_order.iter().chain(&self.stragglers).map(|item| (item.0, &item.1))
+    }
+
     #[inline]
     pub fn size(&self, heap_bytes: usize) -> Size {
         let capacity = self.in_order.capacity() + self.stragglers.capacity();

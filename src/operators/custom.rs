@@ -2,7 +2,8 @@
 
 use std::panic::resume_unwind;
 
-use super::{Batch, Frontier, Hint, KeyedOperator, Size};
+use super::{Batch, Entries, Entry, Frontier, Hint, KeyedOperator, Size};
+use crate::codec;
 use crate::model::{Change, Data, Event, History, Time};
 
 /// An operator of your own: a state machine from changes to changes, for
@@ -48,6 +49,19 @@ pub trait Operator<R>: 'static {
 
     /// How many entries it holds, for [`Metrics`](crate::Metrics) and the law that state is freed.
     fn retained(&self) -> usize;
+
+    /// Its state between two steps, for [`Checkpoints`](crate::Checkpoints). Without one, saving fails the run.
+    fn save(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Makes a new instance what [`save`](Self::save) said. It is then advanced to the frontier that it had.
+    ///
+    /// # Errors
+    /// If it cannot read `state`. That fails the run.
+    fn restore(&mut self, _state: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+        Err("it has no `restore`".into())
+    }
 }
 
 /// How a user's operator broke its terms.
@@ -87,6 +101,8 @@ impl<R: Data, O: Operator<R>> KeyedOperator for Guarded<R, O> {
     type Input = ((), R);
     type Output = O::Output;
 
+    const KIND: &'static str = "custom";
+
     fn locate(&self, _: &Self::Input) -> Hint {
         Hint::NONE
     }
@@ -109,6 +125,19 @@ impl<R: Data, O: Operator<R>> KeyedOperator for Guarded<R, O> {
 
     fn size(&self) -> Size {
         Size::of::<Event<R>>(self.operator.as_ref().map_or(0, O::retained), 0)
+    }
+
+    fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
+        let Some(operator) = &self.operator else { return Ok(()) };
+        let state = operator.save().unwrap_or_else(|| break_off("a checkpoint needs its `save` and `restore`".into()));
+        entries.push(&(), &codec::Bytes::from(state))
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        if let Some((((), state), operator)) = entry.read::<(), codec::Bytes>()?.zip(self.operator.as_mut()) {
+            operator.restore(&state).unwrap_or_else(|why| break_off(format!("it cannot be restored: {why}")));
+        }
+        Ok(())
     }
 }
 

@@ -17,8 +17,9 @@ use std::sync::Arc;
 
 use super::sliding::{Context, Sliding};
 use super::slots::{Hint, Slot, Slots};
-use super::{Agenda, Batch, Frontier, Heap, KeyedOperator, Size};
+use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
 use crate::aggregate::Aggregate;
+use crate::codec;
 use crate::model::{Change, Data, Event, Hopping, Span, Time, Window};
 
 /// A key with a window filled in.
@@ -89,6 +90,32 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
         let Hops { aggregate, hopping, heap, groups, held, released, .. } = self;
         let context = Context { aggregate: &**aggregate, hopping, value_heap_bytes: heap.value, held, released };
         Some((groups[slot].sliding.as_deref_mut()?, context))
+    }
+
+    /// Finds or makes a key's slice, which is about to change.
+    #[inline(always)]
+    fn open_slice(&mut self, key: K, hint: Hint, instant: Time) -> (Slot, usize) {
+        let slot = self.groups.claim(key, hint, |_| Group {
+            slices: VecDeque::new(),
+            sliding: (!self.merges).then(|| Box::new(Sliding::new())),
+            told: VecDeque::new(),
+            untold: Time::INFINITY,
+            timers: 0,
+        });
+        let slices = &self.groups[slot].slices;
+        let index = match slices.back() {
+            Some(last) if last.instant == instant => slices.len() - 1,
+            _ => slices.partition_point(|slice| slice.instant < instant),
+        };
+        if slices.get(index).is_none_or(|slice| slice.instant != instant) {
+            let slice = Slice { instant, values: 0, own: self.aggregate.empty(), totals: [None, None] };
+            self.held += self.size_of_totals() + Self::size_of(&self.aggregate, &slice.own);
+            self.groups[slot].slices.insert(index, slice);
+            self.groups[slot].timers += 1;
+            self.expiries.push(self.hopping.last_window(instant), slot);
+        }
+        self.tell_from(slot, instant);
+        (slot, index)
     }
 
     fn tell_from(&mut self, slot: Slot, instant: Time) {
@@ -171,6 +198,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Hops<K, V, A> {
     type Input = (K, V);
     type Output = (K, A::Output);
 
+    const KIND: &'static str = "hops";
+
     #[inline]
     fn locate(&self, (key, _): &Self::Input) -> Hint {
         self.groups.locate(key)
@@ -179,26 +208,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Hops<K, V, A> {
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, _: &mut Batch<Self::Output>) {
         let (times, (key, value)) = change.split();
         let instant = times.start;
-        let slot = self.groups.claim(key, hint, |_| Group {
-            slices: VecDeque::new(),
-            sliding: (!self.merges).then(|| Box::new(Sliding::new())),
-            told: VecDeque::new(),
-            untold: Time::INFINITY,
-            timers: 0,
-        });
-        let slices = &self.groups[slot].slices;
-        let index = match slices.back() {
-            Some(last) if last.instant == instant => slices.len() - 1,
-            _ => slices.partition_point(|slice| slice.instant < instant),
-        };
-        if slices.get(index).is_none_or(|slice| slice.instant != instant) {
-            let slice = Slice { instant, values: 0, own: self.aggregate.empty(), totals: [None, None] };
-            self.held += self.size_of_totals() + Self::size_of(&self.aggregate, &slice.own);
-            self.groups[slot].slices.insert(index, slice);
-            self.groups[slot].timers += 1;
-            self.expiries.push(self.hopping.last_window(instant), slot);
-        }
-        self.tell_from(slot, instant);
+        let (slot, index) = self.open_slice(key, hint, instant);
         if let Some((sliding, context)) = self.sliding(slot) {
             return sliding.apply(context, instant, &value, times.is_removal());
         }
@@ -259,5 +269,42 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Hops<K, V, A> {
         let bytes = Size::bytes(self.held.bytes - self.released.bytes);
         Size { entries: self.held.entries - self.released.entries, ..bytes }
             + (self.groups.size(self.heap.key) + self.untold.size(0) + self.expiries.size(0)).overhead()
+    }
+
+    fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
+        self.groups.iter().try_for_each(|(_, key, group)| {
+            let total = |slice| {
+                let Slice { instant, values, own, .. }: &Slice<A::State> = slice;
+                (*instant, stored::Slice::Total((*values, own)))
+            };
+            let slices: Vec<_> = match &group.sliding {
+                Some(sliding) => sliding.slices().map(|(instant, all)| (instant, stored::Slice::Values(all))).collect(),
+                None => group.slices.iter().map(total).collect(),
+            };
+            entries.push(key, &slices)
+        })
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        let Some((key, slices)) = entry.read::<K, Vec<(Time, stored::Slice<V, A::State>)>>()? else { return Ok(()) };
+        for (instant, slice) in slices {
+            match slice {
+                stored::Slice::Total(_) if !self.merges => return Err(codec::Error::DeserializeBadEnum),
+                stored::Slice::Total((values, own)) => {
+                    let (slot, index) = self.open_slice(key.clone(), Hint::NONE, instant);
+                    let slice = &mut self.groups[slot].slices[index];
+                    self.held += Self::size_of(&self.aggregate, &own);
+                    self.released += Self::size_of(&self.aggregate, &std::mem::replace(&mut slice.own, own));
+                    slice.values = values;
+                }
+                stored::Slice::Values(values) => {
+                    for value in values.into_iter().flat_map(|(value, copies)| std::iter::repeat_n(value, copies)) {
+                        let insert = Change::insert(Event::since(instant, (key.clone(), value)));
+                        self.apply(insert, Hint::NONE, &mut Batch::with_capacity(0));
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 }

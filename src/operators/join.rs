@@ -14,7 +14,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::slots::{Hint, Slot, Slots};
-use super::{Agenda, Batch, Frontier, Heap, KeyedOperator, Size};
+use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
+use crate::codec;
 use crate::model::{Change, Data, Event, Span, Time};
 
 /// Which input of a join a value came by.
@@ -118,10 +119,28 @@ fn last_use(start: Time, end: Time, reach: Span) -> Time {
     end.min(start + reach)
 }
 
-impl<K, L, R, O, F> Join<K, L, R, O, F> {
+impl<K: Data, L, R, O, F> Join<K, L, R, O, F> {
     pub fn new(pair: Arc<F>, reach: Reach, heaps: [Heap; 2]) -> Self {
         let (groups, expiries, stored) = Default::default();
         Join { pair, reach, heaps, groups, expiries, stored, output: PhantomData }
+    }
+
+    #[inline]
+    fn claim(&mut self, key: K, hint: Hint) -> Slot {
+        self.groups.claim(key, hint, |released| {
+            let (left, right) = released
+                .map(|group| (std::mem::take(&mut group.left.0), std::mem::take(&mut group.right.0)))
+                .unwrap_or_default();
+            Group { left: Events(left), right: Events(right), timers: 0 }
+        })
+    }
+
+    #[inline]
+    fn expire_at(&mut self, slot: Slot, expiry: Time) {
+        if expiry < Time::INFINITY {
+            self.groups[slot].timers += 1;
+            self.expiries.push(expiry, slot);
+        }
     }
 }
 
@@ -132,6 +151,8 @@ where
     type Input = (K, Side<L, R>);
     type Output = O;
 
+    const KIND: &'static str = "join";
+
     #[inline]
     fn locate(&self, (key, _): &Self::Input) -> Hint {
         self.groups.locate(key)
@@ -140,12 +161,7 @@ where
     #[inline]
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, output: &mut Batch<O>) {
         let (times, (key, side)) = change.split();
-        let slot = self.groups.claim(key, hint, |released| {
-            let (left, right) = released
-                .map(|group| (std::mem::take(&mut group.left.0), std::mem::take(&mut group.right.0)))
-                .unwrap_or_default();
-            Group { left: Events(left), right: Events(right), timers: 0 }
-        });
+        let slot = self.claim(key, hint);
         let (key, group) = self.groups.with_key(slot);
         let mut emit = |clipped: Change<()>, left: &L, right: &R| {
             if let Some(row) = (self.pair)(key, left, right) {
@@ -165,11 +181,7 @@ where
             }
         };
         // A removal sets a timer too, which releases the key if that was its last event.
-        let expiry = last_use(times.start, times.new_end, reach);
-        if expiry < Time::INFINITY {
-            group.timers += 1;
-            self.expiries.push(expiry, slot);
-        }
+        self.expire_at(slot, last_use(times.start, times.new_end, reach));
     }
 
     #[inline]
@@ -195,5 +207,27 @@ where
 
     fn rank((_, side): &Self::Input) -> u8 {
         u8::from(matches!(side, Side::Right(_)))
+    }
+
+    fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
+        let mut groups =
+            self.groups.iter().filter(|(.., group)| !(group.left.0.is_empty() && group.right.0.is_empty()));
+        groups.try_for_each(|(_, key, Group { left, right, .. })| {
+            entries.push(key, &stored::Join { left: left.0.clone().into(), right: right.0.clone().into() })
+        })
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        let Some((key, stored::Join::<L, R> { left, right })) = entry.read()? else { return Ok(()) };
+        let slot = self.claim(key, Hint::NONE);
+        for event in left {
+            self.expire_at(slot, last_use(event.start, event.end, self.reach.from_left));
+            self.groups[slot].left.apply(Change::insert(event), &mut self.stored[0]);
+        }
+        for event in right {
+            self.expire_at(slot, last_use(event.start, event.end, self.reach.from_right));
+            self.groups[slot].right.apply(Change::insert(event), &mut self.stored[1]);
+        }
+        Ok(())
     }
 }

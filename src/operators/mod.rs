@@ -17,6 +17,7 @@ pub(crate) mod scan;
 mod size;
 mod sliding;
 mod slots;
+pub(crate) mod stored;
 mod tape;
 mod timeline;
 #[cfg(feature = "cli")]
@@ -27,13 +28,18 @@ use serde::{Deserialize, Serialize};
 pub(crate) use agenda::Agenda;
 pub(crate) use size::{Heap, Size, Table};
 pub(crate) use slots::Hint;
+pub(crate) use stored::{Entries, Entry};
 
+use crate::codec;
 use crate::model::{Change, Data, Span, Time};
 
 /// A built-in state machine, mostly over `(key, value)` rows, on the same terms as a user's [`custom::Operator`].
 pub(crate) trait KeyedOperator: 'static {
     type Input: Data;
     type Output: Data;
+
+    /// Names the form of its [`stored`] entries.
+    const KIND: &'static str;
 
     /// Where a row's state is at present. Looking up many rows before applying any lets the
     /// processor overlap the lookups, which it cannot do across the writes that follow each.
@@ -51,6 +57,13 @@ pub(crate) trait KeyedOperator: 'static {
     }
 
     fn size(&self) -> Size;
+
+    /// Between two steps, the first of which sealed all before `sealed`: an entry for each key.
+    fn save(&self, sealed: Time, entries: &mut Entries) -> codec::Result<()>;
+
+    /// Gives a new operator one entry. After the last, it is advanced to the frontier at which they were saved, and
+    /// what it says then is thrown away.
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()>;
 
     /// Within a step, rows of lower rank are applied first. No result depends on it; it makes the
     /// changes that cancel within a step, and so the state they leave, the same on any workers.

@@ -10,8 +10,9 @@ use std::sync::Arc;
 
 use super::reduce::Bag;
 use super::slots::{Hint, Slot, Slots};
-use super::{Agenda, Batch, Frontier, Heap, KeyedOperator, Size};
+use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
 use crate::aggregate::Aggregate;
+use crate::codec;
 use crate::model::{Change, Data, Event, Time};
 
 pub(crate) struct Panes<K, V, A: Aggregate<V>> {
@@ -57,11 +58,26 @@ impl<K: Data, V, A: Aggregate<V>> Panes<K, V, A> {
         }
         slot
     }
+
+    #[inline(always)]
+    fn edit(&mut self, slot: Slot, edit: impl FnOnce(&A, &mut Bag<V, A>)) {
+        let (aggregate, pane) = (&*self.aggregate, &mut self.panes[slot]);
+        self.values_held -= aggregate.values_held(&pane.bag.state);
+        self.owned_bytes -= aggregate.heap_bytes(&pane.bag.state);
+        edit(aggregate, &mut pane.bag);
+        self.values_held += aggregate.values_held(&pane.bag.state);
+        self.owned_bytes += aggregate.heap_bytes(&pane.bag.state);
+        if !std::mem::replace(&mut pane.is_untold, true) {
+            self.untold.push(pane.start, slot);
+        }
+    }
 }
 
 impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Panes<K, V, A> {
     type Input = (K, V);
     type Output = (K, A::Output);
+
+    const KIND: &'static str = "panes";
 
     #[inline]
     fn locate(&self, (key, _): &Self::Input) -> Hint {
@@ -75,18 +91,13 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Panes<K, V, A> {
             Some(slot) => slot,
             None => self.find_or_open(key, times.start),
         };
-        let (aggregate, pane) = (&*self.aggregate, &mut self.panes[slot]);
-        self.values_held -= aggregate.values_held(&pane.bag.state);
-        self.owned_bytes -= aggregate.heap_bytes(&pane.bag.state);
-        pane.bag.play(aggregate, &value, times.is_removal());
-        if self.permanent {
-            aggregate.keep_for_ever(&mut pane.bag.state, &value);
-        }
-        self.values_held += aggregate.values_held(&pane.bag.state);
-        self.owned_bytes += aggregate.heap_bytes(&pane.bag.state);
-        if !std::mem::replace(&mut pane.is_untold, true) {
-            self.untold.push(pane.start, slot);
-        }
+        let permanent = self.permanent;
+        self.edit(slot, |aggregate, bag| {
+            bag.play(aggregate, &value, times.is_removal());
+            if permanent {
+                aggregate.keep_for_ever(&mut bag.state, &value);
+            }
+        });
     }
 
     #[inline]
@@ -129,5 +140,18 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Panes<K, V, A> {
             + Size { entries: self.values_held, ..Size::bytes(self.owned_bytes + empty_bytes) }
             + (Size::of::<A::Output>(self.results_kept, self.heap.value) + self.untold.size(0) + self.expiries.size(0))
                 .overhead()
+    }
+
+    fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
+        self.panes.iter().try_for_each(|(_, key, Pane { bag, start, .. })| {
+            entries.push(key, &stored::Pane { start: *start, total: (bag.values, &bag.state) })
+        })
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        let Some((key, stored::Pane { start, total: (values, state) })) = entry.read()? else { return Ok(()) };
+        let slot = self.find_or_open(key, start);
+        self.edit(slot, |_, bag| *bag = Bag { state, values });
+        Ok(())
     }
 }

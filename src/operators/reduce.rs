@@ -18,8 +18,9 @@ use std::sync::Arc;
 
 use super::slots::{Hint, Slot, Slots};
 use super::timeline::{Segment, Timeline};
-use super::{Agenda, Batch, Frontier, Heap, KeyedOperator, Size};
+use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, Table, stored};
 use crate::aggregate::Aggregate;
+use crate::codec;
 use crate::model::{Change, Data, Span, Time};
 
 pub(crate) struct Reduce<K, V, A: Aggregate<V>> {
@@ -83,7 +84,7 @@ struct Held {
 /// An aggregate's state, with the count that tells an empty bag from one that sums to nothing.
 pub(super) struct Bag<V, A: Aggregate<V>> {
     pub state: A::State,
-    values: u64,
+    pub values: u64,
 }
 
 impl<V, A: Aggregate<V>> Bag<V, A> {
@@ -128,6 +129,25 @@ impl<K: Data, V: Data, A: Aggregate<V>> Reduce<K, V, A> {
             touched,
             replayed,
         }
+    }
+
+    /// `closes` is asked only of a new key.
+    #[inline(always)]
+    fn claim(&mut self, key: K, hint: Hint, closes: impl FnOnce() -> Time) -> Slot {
+        let mut is_new = false;
+        let slot = self.groups.claim(key, hint, |released| {
+            is_new = true;
+            // A released group has no past and no result, so only its capacity is reused.
+            let (past, told, held) = released
+                .map(|group| (std::mem::take(&mut group.past), std::mem::take(&mut group.told), group.held))
+                .unwrap_or_default();
+            Group { bag: Bag::new(&*self.aggregate), past, told, timers: 0, stale: false, expires: false, held }
+        });
+        if let Some(closes) = is_new.then(closes).filter(|closes| *closes < Time::INFINITY) {
+            self.groups[slot].timers += 1;
+            self.closings.push(closes, slot);
+        }
+        slot
     }
 
     #[inline]
@@ -290,6 +310,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Reduce<K, V, A> {
     type Input = (K, V);
     type Output = (K, A::Output);
 
+    const KIND: &'static str = "reduce";
+
     #[inline]
     fn locate(&self, (key, _): &Self::Input) -> Hint {
         self.groups.locate(key)
@@ -298,19 +320,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Reduce<K, V, A> {
     #[inline]
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, _: &mut Batch<Self::Output>) {
         let (times, (key, value)) = change.split();
-        let mut is_new = false;
-        let slot = self.groups.claim(key, hint, |released| {
-            is_new = true;
-            // A released group has no past and no result, so only its capacity is reused.
-            let (past, told, held) = released
-                .map(|group| (std::mem::take(&mut group.past), std::mem::take(&mut group.told), group.held))
-                .unwrap_or_default();
-            Group { bag: Bag::new(&*self.aggregate), past, told, timers: 0, stale: false, expires: false, held }
-        });
-        if is_new && times.start + self.closes_after < Time::INFINITY {
-            self.groups[slot].timers += 1;
-            self.closings.push(times.start + self.closes_after, slot);
-        }
+        let closes_after = self.closes_after;
+        let slot = self.claim(key, hint, || times.start + closes_after);
         if times.sync_time() < self.played {
             self.apply_late(slot, times.with_row(value));
         } else if times.new_end == Time::INFINITY {
@@ -349,5 +360,45 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Reduce<K, V, A> {
             + self.exits.size(self.heap.value)
             + self.groups.size(self.heap.key)
             + (self.expiries.size(0) + self.closings.size(0)).overhead()
+    }
+
+    fn save(&self, sealed: Time, entries: &mut Entries) -> codec::Result<()> {
+        let mut coming: Table<Slot, Vec<(Time, bool, &V)>> = Table::default();
+        for (agenda, leaves) in [(&self.entries, false), (&self.exits, true)] {
+            for (time, (slot, value)) in agenda.iter() {
+                coming.entry(*slot).or_default().push((time, leaves, value));
+            }
+        }
+        let closings: Table<Slot, Time> = self.closings.iter().map(|(time, slot)| (*slot, time)).collect();
+        for (slot, key, group) in self.groups.iter() {
+            let mut bag = Bag::<V, A> { state: group.bag.state.clone(), values: group.bag.values };
+            let unsealed = group.past.partition_point(|step| step.time < sealed);
+            for step in group.past.range(unsealed..).rev() {
+                bag.play(&self.aggregate, &step.value, !step.leaves);
+            }
+            for step in group.past.range(..unsealed).filter(|_| self.permanent) {
+                self.aggregate.keep_for_ever(&mut bag.state, &step.value);
+            }
+            let mut moves = coming.remove(&slot).unwrap_or_default();
+            moves.extend(group.past.range(unsealed..).map(|step| (step.time, step.leaves, &step.value)));
+            if bag.values > 0 || !moves.is_empty() {
+                let (since, closes) =
+                    (group.told.start_before(sealed), *closings.get(&slot).unwrap_or(&Time::INFINITY));
+                entries.push(key, &stored::Reduce { sealed: (bag.values, bag.state), since, moves, closes })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        let Some((key, stored::Reduce { sealed: (values, state), since, moves, closes })) = entry.read()? else {
+            return Ok(());
+        };
+        let (slot, bag) = (self.claim(key, Hint::NONE, || closes), Bag { state, values });
+        self.groups[slot].told = Timeline::standing(Segment { start: since, result: bag.result(&*self.aggregate) });
+        self.groups[slot].bag = bag;
+        moves.into_iter().for_each(|(time, leaves, value)| self.schedule(slot, time, leaves, value));
+        self.measure(slot);
+        Ok(())
     }
 }

@@ -14,8 +14,9 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use super::slots::{Hint, Slot, Slots};
-use super::{Agenda, Batch, Frontier, Heap, KeyedOperator, Size};
+use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
 use crate::aggregate::{Aggregate, take_copy, tree_bytes};
+use crate::codec;
 use crate::model::{Change, Data, Event, Time, Window};
 use crate::scan::windows::{Digest, Spacing};
 
@@ -277,6 +278,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Runs<K, V, A> {
     type Input = (K, V);
     type Output = Output<K, V, A>;
 
+    const KIND: &'static str = "runs";
+
     #[inline]
     fn locate(&self, (key, _): &Self::Input) -> Hint {
         self.groups.locate(key)
@@ -326,5 +329,26 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Runs<K, V, A> {
     fn size(&self) -> Size {
         let keys = self.groups.size(self.heap.key + tree_bytes::<Time, Run<V, A::State>>(0) / 2);
         self.held + (keys + self.closings.size(0) + self.expiries.size(0)).overhead()
+    }
+
+    fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
+        self.groups.iter().try_for_each(|(_, key, runs)| {
+            let windows = runs.values().map(|&Run { first, last, ref rows, ref total, is_folded, .. }| {
+                let rows = rows.iter().map(|((start, value), &copies)| ((*start, value), copies)).collect();
+                stored::Window { first, last, total, rows, is_folded }
+            });
+            entries.push(key, &Vec::from_iter(windows))
+        })
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        let Some((key, windows)) = entry.read::<K, Vec<stored::Window<V, A::State>>>()? else { return Ok(()) };
+        for stored::Window { first, last, total, rows, is_folded } in windows {
+            let slot = self.groups.claim(key.clone(), Hint::NONE, |_| BTreeMap::new());
+            let mut run = Run { last, total, is_folded, ..self.rules.empty(first) };
+            run.rows.extend(rows);
+            self.put(slot, run);
+        }
+        Ok(())
     }
 }

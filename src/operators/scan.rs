@@ -18,7 +18,8 @@ use super::alarms::Alarms;
 use super::netting::Ends;
 use super::slots::{Hint, Slot, Slots};
 use super::tape::{Edit, Player, Tape};
-use super::{Agenda, Batch, Frontier, Heap, KeyedOperator, Size};
+use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, Table, stored};
+use crate::codec;
 use crate::model::{Change, Data, Time};
 use crate::scan::{Machine, Turn};
 
@@ -54,6 +55,18 @@ impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
         let (groups, waiting, ready, timers, expiries, held, late, values, ends) = Default::default();
         let (played, turn) = (Time::NEG_INFINITY, Turn::at(Time::NEG_INFINITY));
         Scan { machine, heap, groups, waiting, played, ready, timers, expiries, held, turn, late, values, ends }
+    }
+
+    #[inline]
+    fn claim(&mut self, key: K, hint: Hint) -> Slot {
+        let (never, held) = (Time::INFINITY, Size::default());
+        self.groups.claim(key, hint, |_| Group {
+            tape: Tape::default(),
+            unplayed: 0,
+            timer: never,
+            expiry: never,
+            held,
+        })
     }
 
     /// Plays the edits of one key, which are the last of `ready`.
@@ -122,6 +135,8 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
     type Input = (K, V);
     type Output = (K, M::Output);
 
+    const KIND: &'static str = "scan";
+
     #[inline]
     fn locate(&self, (key, _): &Self::Input) -> Hint {
         self.groups.locate(key)
@@ -133,15 +148,8 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
         if copies == 0 {
             return;
         }
-        let (start, (key, value), never) = (change.start, change.row, Time::INFINITY);
-        let new = |_: Option<&mut _>| Group {
-            tape: Tape::default(),
-            unplayed: 0,
-            timer: never,
-            expiry: never,
-            held: Size::default(),
-        };
-        let slot = self.groups.claim(key, hint, new);
+        let (start, (key, value)) = (change.start, change.row);
+        let slot = self.claim(key, hint);
         self.groups[slot].unplayed += 1;
         let edit = (slot, (start, value, copies));
         if start < self.played { self.ready.push(edit) } else { self.waiting.push(start, edit) }
@@ -176,5 +184,29 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
             + self.groups.size(self.heap.key)
             + self.timers.size()
             + self.expiries.size()
+    }
+
+    fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
+        let mut waiting: Table<Slot, Vec<Edit<&V>>> = Table::default();
+        for (_, (slot, (start, value, copies))) in self.waiting.iter() {
+            waiting.entry(*slot).or_default().push((*start, value, *copies));
+        }
+        self.groups.iter().try_for_each(|(slot, key, group)| {
+            let (state, played) = group.tape.recording();
+            let events =
+                played.map(|(start, value)| (*start, value, 1)).chain(waiting.remove(&slot).unwrap_or_default());
+            entries.push(key, &stored::Scan { state, events: events.collect() })
+        })
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        let Some((key, stored::Scan { state, events })) = entry.read()? else { return Ok(()) };
+        let slot = self.claim(key, Hint::NONE);
+        let group = &mut self.groups[slot];
+        self.timers.ring_by(slot, &mut group.timer, self.machine.timer(&state).unwrap_or(Time::INFINITY));
+        (group.tape.state, group.unplayed) = (state, events.len());
+        events.into_iter().for_each(|edit| self.waiting.push(edit.0, (slot, edit)));
+        self.measure(slot);
+        Ok(())
     }
 }

@@ -78,6 +78,13 @@ impl<V: Data, S> Sliding<V, S> {
         Sliding { slices: VecDeque::new(), windows: VecDeque::new() }
     }
 
+    /// Each with its values, and how many copies there are of them.
+    pub fn slices(&self) -> impl Iterator<Item = (Time, Vec<(&V, usize)>)> {
+        self.slices
+            .iter()
+            .map(|(slice, values)| (*slice, values.iter().map(|(value, &copies)| (value, copies)).collect()))
+    }
+
     fn windows_holding(&self, slice: Time, hopping: &Hopping) -> Range<usize> {
         let last = hopping.last_window(slice);
         self.windows.partition_point(|window| window.instant < slice)

@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 use super::{Size, Table};
 
 /// Names a key's state until the key is released.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Slot(u32);
 
 /// A key's slot when it was looked up, and how often that slot had been released by then.
@@ -86,6 +86,11 @@ impl<K: Hash + Eq + Clone, S> Slots<K, S> {
         self.releases[index] = self.releases[index].wrapping_add(1);
         self.by_key.remove(&self.keys[index]);
         self.released.push(slot);
+    }
+
+    /// The keys that are not released, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &K, &S)> {
+        self.by_key.iter().map(|(key, &slot)| (slot, key, &self[slot]))
     }
 
     pub fn released(&self) -> usize {

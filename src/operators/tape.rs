@@ -272,6 +272,12 @@ impl<V: Ord + Clone, S: Clone + Default + PartialEq> Tape<V, S> {
         self.latest.take_if(|(_, latest)| self.last < Some(sealed) && is_paid_for(latest));
     }
 
+    /// The earliest state that it has, and the events since.
+    pub fn recording(&self) -> (&S, impl Iterator<Item = &(Time, V)>) {
+        let stretches = || self.earlier.values().chain(self.latest.iter().map(|(_, latest)| latest));
+        (stretches().next().map_or(&self.state, |first| &first.saved), stretches().flat_map(|stretch| &stretch.events))
+    }
+
     /// An instant whose sealing lets more be forgotten.
     #[inline]
     pub fn expiry(&self) -> Time {

@@ -32,6 +32,17 @@ impl<O> Default for Timeline<O> {
 }
 
 impl<O: Data> Timeline<O> {
+    /// One whose past is sealed, but for the end of `latest`.
+    pub fn standing(latest: Segment<O>) -> Self {
+        Timeline { earlier: VecDeque::new(), latest }
+    }
+
+    /// The start of the segment that holds just before `instant`.
+    pub fn start_before(&self, instant: Time) -> Time {
+        let mut starts = self.earlier.iter().chain([&self.latest]).rev().map(|segment| segment.start);
+        starts.find(|start| *start < instant).unwrap_or(Time::NEG_INFINITY)
+    }
+
     /// How many segments have ended and are still kept.
     #[inline]
     pub fn ended(&self) -> usize {

@@ -7,8 +7,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Batch, Frontier, Hint, KeyedOperator, Size};
+use super::stored::Hidden;
+use super::{Batch, Entries, Entry, Frontier, Hint, KeyedOperator, Size};
 use crate::aggregate::{put_copy, take_copy};
+use crate::codec;
 use crate::model::{Change, Data, Span, Time};
 
 pub(crate) struct Veil<R> {
@@ -18,17 +20,29 @@ pub(crate) struct Veil<R> {
     due: Time,
     /// How many events there are of each end, start and row.
     hidden: BTreeMap<(Time, Time, R), usize>,
+    storage: Storage<R>,
 }
 
+/// A veil's rows are erased, and it runs wherever they are. So only its maker can store them under their keys.
+#[derive(Clone)]
+pub(crate) struct Storage<R> {
+    pub write: fn(&mut Entries, &R, Hidden) -> codec::Result<()>,
+    pub read: Reader<R>,
+}
+
+type Reader<R> = fn(Entry<'_>) -> codec::Result<Option<(R, Hidden)>>;
+
 impl<R> Veil<R> {
-    pub fn new(delay: Span, heap_bytes: usize) -> Self {
-        Veil { delay, heap_bytes, due: Time::NEG_INFINITY, hidden: BTreeMap::new() }
+    pub fn new(delay: Span, heap_bytes: usize, storage: Storage<R>) -> Self {
+        Veil { delay, heap_bytes, storage, due: Time::NEG_INFINITY, hidden: BTreeMap::new() }
     }
 }
 
 impl<R: Data> KeyedOperator for Veil<R> {
     type Input = R;
     type Output = R;
+
+    const KIND: &'static str = "veil";
 
     fn locate(&self, _: &Self::Input) -> Hint {
         Hint::NONE
@@ -60,6 +74,19 @@ impl<R: Data> KeyedOperator for Veil<R> {
     fn size(&self) -> Size {
         Size::of::<((Time, Time, R), usize)>(self.hidden.len(), self.heap_bytes)
     }
+
+    fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
+        let mut hidden = self.hidden.iter();
+        hidden.try_for_each(|(&(end, start, ref row), &copies)| {
+            (self.storage.write)(entries, row, Hidden { start, end, copies })
+        })
+    }
+
+    fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
+        let read = (self.storage.read)(entry)?;
+        self.hidden.extend(read.map(|(row, Hidden { start, end, copies })| ((end, start, row), copies)));
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -69,7 +96,8 @@ mod tests {
 
     #[test]
     fn an_end_is_held_until_it_is_due_here() {
-        let (mut veil, mut output) = (Veil::new(Span::new(5), 0), Batch::with_capacity(0));
+        let storage = Storage { write: |entries, row, hidden| entries.push(row, &hidden), read: |entry| entry.read() };
+        let (mut veil, mut output) = (Veil::new(Span::new(5), 0, storage), Batch::with_capacity(0));
         veil.apply(Change::insert(Event::new(1, 4, 'a')), Hint::NONE, &mut output);
         let held = [9, 10].map(|due| {
             veil.advance(Frontier { due: Time::new(due), ..Frontier::START }, &mut output);

@@ -68,6 +68,11 @@ impl Frame {
         }
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_cumulative(self) -> bool {
+        self.first.is_none()
+    }
+
     pub(crate) fn reaches_the_end(self) -> bool {
         self.last.is_none()
     }
@@ -89,8 +94,10 @@ impl Frame {
 type Rows<V> = VecDeque<(Position, V)>;
 
 /// Several frames over one order. `finish` makes a row's output of their results.
-pub(crate) struct Frames<V, A, F> {
+pub(crate) struct Frames<V, A: Aggregate<V>, F> {
     pub lanes: Vec<(Frame, A)>,
+    /// A lane's result, if it can be read off the first and the last row of its frame. Such a lane needs no state.
+    pub pick: fn(&A, [&V; 2]) -> Option<A::Output>,
     /// Whether two values at one position also tie in the rest of the order.
     pub are_peers: fn(&V, &V) -> bool,
     pub finish: F,
@@ -184,7 +191,8 @@ impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames
     fn output(&self, cursors: &mut [Cursor<A::State>], rows: &Rows<V>, index: usize) -> O {
         let results = self.lanes.iter().zip(cursors).map(|((frame, aggregate), cursor)| {
             cursor.slide(aggregate, rows, self.bounds(*frame, rows, index, 0));
-            aggregate.result(&cursor.state)
+            let edges = (cursor.first < cursor.end).then(|| [cursor.first, cursor.end - 1].map(|edge| &rows[edge].1));
+            edges.and_then(|edges| (self.pick)(aggregate, edges)).or_else(|| aggregate.result(&cursor.state))
         });
         (self.finish)(&rows[index].1, results.collect())
     }

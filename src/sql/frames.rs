@@ -47,8 +47,11 @@ impl Measure {
         }
     }
 
-    fn lane(self, argument: usize) -> Lane {
+    fn lane(self, frame: Frame, argument: usize) -> Lane {
         match self {
+            Measure::Edge { is_last, ignores_nulls: false, .. } if !frame.is_cumulative() => {
+                Lane::Picked { argument, is_last }
+            }
             Measure::Total(call) => Lane::Total(RowAggregate { calls: vec![call], first: argument }),
             Measure::Edge { is_last, ignores_nulls, .. } => Lane::Edge { argument, is_last, ignores_nulls },
         }
@@ -70,19 +73,27 @@ impl Framing {
         // Ties go by the whole row, so that a result does not depend on what else is selected.
         let is_own = |column: &usize| stage.layout[column] != Expr::Start || wanted.contains(column);
         let (all, kept) = (stage.layout.keys().copied().filter(is_own).collect_vec(), stage.among(wanted));
-        let arguments = self.calls.iter_mut().map(|(_, _, measure)| measure.argument().clone());
-        let values = as_exprs(&all).into_iter().chain(arguments).collect_vec();
+        let (mut values, mut arguments) = (as_exprs(&all), Vec::new());
+        for argument in self.calls.iter_mut().map(|(_, _, measure)| &*measure.argument()) {
+            values.extend((!values.contains(argument)).then(|| argument.clone()));
+            arguments.extend(values.iter().position(|value| value == argument));
+        }
         let rows = stage.placed(&self.partition, &self.order, &values, &self.label);
 
         let results = self.calls.iter().map(|(column, ..)| (*column, Offset::UNKNOWN)).collect_vec();
-        let lanes =
-            (all.len()..).zip(self.calls).map(|(argument, (_, frame, measure))| (frame, measure.lane(argument)));
+        let lanes = arguments
+            .into_iter()
+            .zip(self.calls)
+            .map(|(argument, (_, frame, measure))| (frame, measure.lane(frame, argument)));
         let places = all.iter().positions(|column| wanted.contains(column)).collect_vec();
         let finish = move |(_, row): &Placed, results: Vec<Option<Result<Value, String>>>| -> Result<Row, String> {
             let results = results.into_iter().map(|result| result.unwrap_or(Ok(Value::Null)));
-            places.iter().map(|&place| Ok(row[place].clone())).chain(results).collect()
+            let mut output = Row::with_capacity(places.len() + results.len());
+            output.extend(places.iter().map(|&place| row[place].clone()));
+            results.process_results(|results| output.extend(results)).map(|()| output)
         };
-        let frames = Frames { lanes: lanes.collect(), are_peers: |a: &Placed, b: &Placed| a.0 == b.0, finish };
+        let frames =
+            Frames { lanes: lanes.collect(), pick: Lane::pick, are_peers: |a: &Placed, b: &Placed| a.0 == b.0, finish };
         let (outcomes, delay) = if is_ordered {
             let framed = rows.framed(frames).labelled(format!("to {}", self.label));
             (framed.map(|(_, row)| row), framed.facts().longest_life())
@@ -115,13 +126,30 @@ fn position((places, _): &Placed) -> Position {
 /// A measure of rows that hold its argument.
 enum Lane {
     Total(RowAggregate),
-    Edge { argument: usize, is_last: bool, ignores_nulls: bool },
+    Edge {
+        argument: usize,
+        is_last: bool,
+        ignores_nulls: bool,
+    },
+    /// An edge that is the first or the last of the rows that the frame keeps anyway.
+    Picked {
+        argument: usize,
+        is_last: bool,
+    },
+}
+
+impl Lane {
+    fn pick(&self, edges: [&Placed; 2]) -> Option<Result<Value, String>> {
+        let &Lane::Picked { argument, is_last } = self else { return None };
+        Some(Ok(edges[usize::from(is_last)].1[argument].clone()))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 enum LaneState {
     Total(<RowAggregate as Aggregate<Row>>::State),
-    Edge(<Max as Aggregate<Placed>>::State),
+    Edge(Box<<Max as Aggregate<Placed>>::State>),
+    Picked,
 }
 
 /// Calls a method of `Aggregate` that takes a state and a value, on whichever aggregate the lane stands for.
@@ -131,9 +159,9 @@ macro_rules! update {
             match (self, state) {
                 (Lane::Total(total), LaneState::Total(state)) => total.$method(state, &row.1),
                 (Lane::Edge { argument, ignores_nulls: true, .. }, _) if row.1[*argument].is_null() => {}
-                (Lane::Edge { is_last: true, .. }, LaneState::Edge(state)) => Max.$method(state, row),
-                (_, LaneState::Edge(state)) => Min.$method(state, row),
-                (_, LaneState::Total(_)) => {}
+                (Lane::Edge { is_last: true, .. }, LaneState::Edge(state)) => Max.$method(&mut **state, row),
+                (_, LaneState::Edge(state)) => Min.$method(&mut **state, row),
+                (_, LaneState::Total(_) | LaneState::Picked) => {}
             }
         }
     };
@@ -146,7 +174,8 @@ impl Aggregate<Placed> for Lane {
     fn empty(&self) -> LaneState {
         match self {
             Lane::Total(total) => LaneState::Total(total.empty()),
-            Lane::Edge { .. } => LaneState::Edge(Max.empty()),
+            Lane::Edge { .. } => LaneState::Edge(Box::new(Max.empty())),
+            Lane::Picked { .. } => LaneState::Picked,
         }
     }
 
@@ -160,7 +189,7 @@ impl Aggregate<Placed> for Lane {
                 Some(total.result(state)?.map(|mut row| row.swap_remove(0)))
             }
             (&Lane::Edge { argument, is_last, .. }, LaneState::Edge(state)) => {
-                let (_, mut row) = if is_last { Max.result(state) } else { Min.result(state) }?;
+                let (_, mut row) = if is_last { Max.result(&**state) } else { Min.result(&**state) }?;
                 Some(Ok(row.swap_remove(argument)))
             }
             _ => None,
@@ -170,8 +199,8 @@ impl Aggregate<Placed> for Lane {
     fn values_held(&self, state: &LaneState) -> usize {
         match (self, state) {
             (Lane::Total(total), LaneState::Total(state)) => total.values_held(state),
-            (_, LaneState::Edge(state)) => Max.values_held(state),
-            (_, LaneState::Total(_)) => 0,
+            (_, LaneState::Edge(state)) => Max.values_held(&**state),
+            (_, LaneState::Total(_) | LaneState::Picked) => 0,
         }
     }
 }

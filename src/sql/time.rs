@@ -12,8 +12,8 @@ use crate::model::{Span, Time};
 pub(super) const MICROS_PER_SECOND: i64 = 1_000_000;
 pub(super) const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
-/// What a tick is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a tick is. It is part of checkpoint format 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Scale {
     /// Integers, as they stand.
     Ticks,

@@ -10,7 +10,8 @@ use crate::model::Float;
 
 pub(crate) type Row = Vec<Value>;
 
-/// A value. Its column's [`Type`] says how to read it, and within one type values sort as SQL's do.
+/// A value. Its column's [`Type`] says how to read it, and within one type values sort as SQL's do. It is part of
+/// checkpoint format 1.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Value {
     #[default]

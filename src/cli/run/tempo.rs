@@ -63,4 +63,7 @@ pub(super) fn catch_interrupts(tempo: &Tempo) {
             warn(&format!("an interrupt will end the run at once, as it cannot be caught: {error}"));
         }
     }
+    // A file at its size limit is then a full disk, and not a crash.
+    #[cfg(unix)]
+    let _ = flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
 }

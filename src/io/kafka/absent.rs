@@ -4,6 +4,8 @@ use std::io;
 
 use super::sources::item::Items;
 use super::sources::live::Reader;
+use super::sources::position::Bookmarks;
+use super::target::SavedTopic;
 use super::{DataError, Result};
 use crate::sql::{Route, Table};
 
@@ -15,19 +17,31 @@ pub(crate) fn check(_: &Route) -> Result<()> {
     refuse()
 }
 
-pub(super) fn bounded(_: &Table) -> Result<Box<dyn Items>> {
+pub(super) fn bounded(_: &Table, _: Option<&Bookmarks>) -> Result<(Box<dyn Items>, Bookmarks)> {
     refuse()
 }
 
-pub(super) fn endless(_: &Table) -> Result<Reader> {
+pub(super) fn endless(_: &Table, _: Bookmarks) -> Result<Reader> {
     refuse()
 }
 
 pub(crate) enum Topic {}
 
 impl Topic {
-    pub fn open(_: &Route) -> Result<Topic> {
+    pub fn open(_: &Route, _writer: Option<String>) -> Result<Topic> {
         refuse()
+    }
+
+    pub fn begin(&mut self, _: Option<SavedTopic>) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub fn commit(&mut self) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub fn save(&mut self) -> io::Result<SavedTopic> {
+        match *self {}
     }
 
     pub fn send(&mut self, _key: Option<&str>, _payload: &[u8]) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! Kafka, through librdkafka, which reconnects and retries by itself. Here an outage is only reported.
 
+mod client;
+mod committed;
 mod messages;
 mod sink;
 mod source;

@@ -6,11 +6,12 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::sleep;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::files::{Listing, table_of_file};
-use super::item::{Part, read_items};
+use super::item::{Item, Part, read_items};
 use super::live::Courier;
+use super::position::{Bookmark, Bookmarks, digest};
 use crate::io::formats::{Bytes, file_name};
 use crate::io::{DataError, Result, warn};
 use crate::sql::{Format, Table};
@@ -21,19 +22,24 @@ const BETWEEN_LISTINGS: Duration = Duration::from_millis(100);
 const QUIET_BEFORE_LEAVING: Duration = Duration::from_millis(250);
 
 /// What stays the same when a file is renamed. A deleted file's number may be used again, but not with its birth.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Identity(String, Option<SystemTime>);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Identity(u64);
+
+fn birth(metadata: &Metadata) -> Option<u128> {
+    Some(metadata.created().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos())
+}
 
 impl Identity {
     #[cfg(unix)]
     fn of(_: &Path, metadata: &Metadata) -> Identity {
         use std::os::unix::fs::MetadataExt;
-        Identity(format!("{}:{}", metadata.dev(), metadata.ino()), metadata.created().ok())
+        // A device's number may change when the machine restarts.
+        Identity(digest(&(metadata.ino(), birth(metadata).ok_or(metadata.dev()))))
     }
 
     #[cfg(not(unix))]
     fn of(path: &Path, metadata: &Metadata) -> Identity {
-        Identity(file_name(path), metadata.created().ok())
+        Identity(digest(&(file_name(path), birth(metadata))))
     }
 }
 
@@ -41,6 +47,10 @@ struct Watch {
     listing: Listing,
     /// The files that have been begun, with the length of those that have been left.
     begun: HashMap<Identity, Option<u64>>,
+    /// Those that an earlier run was reading: how many items it took, and the digest of the first.
+    resumed: HashMap<Identity, (u64, u64)>,
+    /// Those that have gone, whose bookmarks have yet to be removed.
+    gone: Vec<Identity>,
     unread: VecDeque<PathBuf>,
     listed: Option<Instant>,
     failure: Option<DataError>,
@@ -75,7 +85,13 @@ impl Watch {
         }
         // A file that was renamed while it was listed has not gone.
         if is_settled && self.unread.is_empty() {
-            self.begun.retain(|identity, length| length.is_none() || still_there.contains_key(identity));
+            let gone =
+                self.begun.extract_if(|identity, length| length.is_some() && !still_there.contains_key(identity));
+            self.gone.extend(gone.map(|(identity, _)| identity));
+            for (identity, _) in self.resumed.drain() {
+                warn("a followed file has gone since the checkpoint; whatever was added to it since has not been read");
+                self.gone.push(identity);
+            }
         }
         Ok(())
     }
@@ -109,7 +125,7 @@ impl Read for Tail {
                 warn(&format!("{} was cut back, and is read again from its start", file_name(&self.path)));
                 self.is_over = watch.begun.remove(&self.identity).is_some();
             } else if is_quiet && watch.has_unread() && self.file.metadata()?.len() <= self.position {
-                self.is_over = watch.begun.insert(self.identity.clone(), Some(self.position)).is_some();
+                self.is_over = watch.begun.insert(self.identity, Some(self.position)).is_some();
             } else {
                 drop(watch);
                 sleep(BETWEEN_READS);
@@ -135,12 +151,25 @@ fn await_footer(file: &mut File, path: &Path) {
 }
 
 /// Refuses a folder that is not there, and gives what follows it for ever.
-pub(super) fn follow(table: &Table, path: &Path) -> Result<impl FnOnce(&Courier) -> Result<()> + use<>> {
+pub(super) fn follow(
+    table: &Table,
+    path: &Path,
+    bookmarks: &Bookmarks,
+) -> Result<impl FnOnce(&Courier) -> Result<()> + use<>> {
     let (table, listing) = (table.clone(), Listing::of(path));
     if listing.files()?.is_empty() {
         warn(&format!("there is no file at {} yet; waiting for one", file_name(path)));
     }
-    let watch = Watch { listing, begun: HashMap::new(), unread: VecDeque::new(), listed: None, failure: None };
+    let (mut begun, mut resumed) = (HashMap::new(), HashMap::new());
+    for (&key, bookmark) in bookmarks {
+        match *bookmark {
+            Bookmark::File { left_at: left_at @ Some(_), .. } => drop(begun.insert(Identity(key), left_at)),
+            Bookmark::File { items, first, .. } => drop(resumed.insert(Identity(key), (items, first))),
+            Bookmark::Offset(_) | Bookmark::Range(..) => {}
+        }
+    }
+    let watch =
+        Watch { listing, begun, resumed, gone: Vec::new(), unread: VecDeque::new(), listed: None, failure: None };
     let watch = Arc::new(Mutex::new(watch));
     Ok(move |courier: &Courier| {
         loop {
@@ -149,6 +178,8 @@ pub(super) fn follow(table: &Table, path: &Path) -> Result<impl FnOnce(&Courier)
                 sleep(BETWEEN_READS);
             }
             lock(&watch).failure.take().map_or(Ok(()), Err)?;
+            let gone = std::mem::take(&mut lock(&watch).gone);
+            gone.into_iter().for_each(|identity| courier.push_all([], Some((identity.0, None))));
             let Some(path) = lock(&watch).unread.pop_front() else { continue };
             read_file(&table, &path, &watch, courier).map_err(|error| error.or_in_file(&file_name(&path)))?;
         }
@@ -168,7 +199,7 @@ fn read_file(table: &Table, path: &Path, watch: &Arc<Mutex<Watch>>, courier: &Co
         lock(watch).begun.insert(identity, Some(file.metadata().map_err(unreadable)?.len()));
         Bytes::open(path)?
     } else {
-        lock(watch).begun.insert(identity.clone(), None);
+        lock(watch).begun.insert(identity, None);
         courier.bytes(Tail {
             file,
             path: path.to_owned(),
@@ -178,5 +209,26 @@ fn read_file(table: &Table, path: &Path, watch: &Arc<Mutex<Watch>>, courier: &Co
             watch: Arc::clone(watch),
         })
     };
-    courier.relay(&mut *read_items(bytes, &table, false)?, &Part::named(file_name(path)), &table)
+    let ((mut taken, first_taken), mut items, mut first) =
+        (lock(watch).resumed.remove(&identity).unwrap_or_default(), 0, 0);
+    let push = |item: Item| {
+        if items == 0 {
+            first = digest(&(item.arrival, &item.content));
+            if taken > 0 && first != first_taken {
+                warn(&format!(
+                    "{} has been rewritten since the checkpoint, and is read from its start",
+                    file_name(path)
+                ));
+                taken = 0;
+            }
+        }
+        items += 1;
+        if items > taken {
+            courier.push_all([item], Some((identity.0, Some(Bookmark::File { items, first, left_at: None }))));
+        }
+    };
+    courier.relay_by(&mut *read_items(bytes, &table, false)?, &Part::named(file_name(path)), &table, push)?;
+    let left = lock(watch).begun.get(&identity).map(|&left_at| Bookmark::File { items, first, left_at });
+    courier.push_all([], Some((identity.0, left)));
+    Ok(())
 }

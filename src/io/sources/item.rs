@@ -1,6 +1,9 @@
-//! What a source reads, before it has been given its times.
+//! What a source reads, before it has been given its times. The types that can be serialised are part of checkpoint
+//! format 1.
 
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::debezium::DebeziumInput;
 use crate::consistency::Message;
@@ -11,6 +14,7 @@ use crate::model::Time;
 use crate::sql::{Format, Row, Scale, Table, Value};
 
 /// One of a source's files, connections or partitions.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
     pub name: String,
     pub partition: Option<u32>,
@@ -24,7 +28,7 @@ impl Part {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Place {
     /// A source of one file has none.
     pub part: Option<Arc<Part>>,
@@ -45,6 +49,7 @@ impl Place {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Item {
     pub place: Place,
     /// If the source says.
@@ -52,6 +57,7 @@ pub(crate) struct Item {
     pub content: Content,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Content {
     Row(Row),
     Message(Message<Row>),

@@ -1,11 +1,13 @@
 //! Carries what live sources read to the run. What is read together travels as one batch, and few batches may wait:
 //! so a slow run slows its sources.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::item::{Content, Item, Items, Part, next_of_part};
+use super::position::Bookmark;
 use crate::io::formats::Bytes;
 use crate::io::{DataError, Result, warn};
 use crate::model::Time;
@@ -17,6 +19,8 @@ const LARGEST_BATCH: usize = 2_048;
 pub(super) struct Batch {
     pub input: usize,
     pub items: Vec<Item>,
+    /// Those that these items move, or remove.
+    pub bookmarks: Vec<(u64, Option<Bookmark>)>,
     /// What stopped the source, after these items.
     pub failure: Option<DataError>,
 }
@@ -61,12 +65,18 @@ struct ScaleSoFar {
     asker: Option<Sender<Scale>>,
 }
 
+#[derive(Default)]
+struct Gathered {
+    items: Vec<Item>,
+    bookmarks: BTreeMap<u64, Option<Bookmark>>,
+}
+
 /// One thread's end of the inbox.
 #[derive(Clone)]
 pub(in crate::io) struct Courier {
     input: usize,
     sender: SyncSender<Batch>,
-    gathered: Arc<Mutex<Vec<Item>>>,
+    gathered: Arc<Mutex<Gathered>>,
     scale: Arc<Mutex<ScaleSoFar>>,
 }
 
@@ -95,20 +105,28 @@ impl Courier {
     }
 
     pub fn push(&self, item: Item) {
-        let is_last = matches!(item.content, Content::Stop | Content::Sync(Time::INFINITY));
-        if is_last {
-            lock(&self.scale).asker = None;
-        }
+        self.push_all([item], None);
+    }
+
+    /// The items travel in one batch, with the bookmark that follows them.
+    pub fn push_all(&self, items: impl IntoIterator<Item = Item>, bookmark: Option<(u64, Option<Bookmark>)>) {
         let mut gathered = lock(&self.gathered);
-        gathered.push(item);
-        if gathered.len() >= LARGEST_BATCH {
+        for item in items {
+            if matches!(item.content, Content::Stop | Content::Sync(Time::INFINITY)) {
+                lock(&self.scale).asker = None;
+            }
+            gathered.items.push(item);
+        }
+        gathered.bookmarks.extend(bookmark);
+        if gathered.items.len() >= LARGEST_BATCH {
             drop(gathered);
             self.deliver();
         }
     }
 
     pub fn deliver(&self) {
-        if !lock(&self.gathered).is_empty() && lock(&self.scale).asker.is_none() {
+        let has_any = |gathered: &Gathered| !(gathered.items.is_empty() && gathered.bookmarks.is_empty());
+        if has_any(&lock(&self.gathered)) && lock(&self.scale).asker.is_none() {
             self.send(None);
         }
     }
@@ -119,9 +137,10 @@ impl Courier {
     }
 
     fn send(&self, failure: Option<DataError>) {
-        let items = std::mem::take(&mut *lock(&self.gathered));
+        let Gathered { items, bookmarks } = std::mem::take(&mut *lock(&self.gathered));
         // With the run over there is nobody to read for, and the process is about to end.
-        if self.sender.send(Batch { input: self.input, items, failure }).is_err() {
+        if self.sender.send(Batch { input: self.input, items, bookmarks: Vec::from_iter(bookmarks), failure }).is_err()
+        {
             loop {
                 std::thread::park();
             }
@@ -141,10 +160,20 @@ impl Courier {
 
     /// Passes on a file or a connection, to its end.
     pub(super) fn relay(&self, items: &mut dyn Items, part: &Arc<Part>, table: &Table) -> Result<()> {
+        self.relay_by(items, part, table, |item| self.push(item))
+    }
+
+    pub(super) fn relay_by(
+        &self,
+        items: &mut dyn Items,
+        part: &Arc<Part>,
+        table: &Table,
+        mut push: impl FnMut(Item),
+    ) -> Result<()> {
         let mut has_spoken = false;
         while let Some(item) = next_of_part(items, part, table)? {
             self.show_scale(items.scales().0)?;
-            self.push(item);
+            push(item);
             has_spoken = true;
         }
         if let Some(warning) = items.closing_warning().filter(|_| has_spoken) {

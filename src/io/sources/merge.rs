@@ -1,11 +1,14 @@
 //! A run's inputs as one sequence, in order of arrival. Live ones are stamped here, and the clock ticks for them.
 
+mod resuming;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::item::{Content, Item, Place};
+use super::journal::{Entry, Journal};
 use super::live::{BATCHES_WAITING, Batch, Inbox};
 use super::record::{Body, Record};
 use super::{Records, Source};
@@ -24,10 +27,12 @@ pub(crate) enum Next {
     Record(usize, Record),
     /// Time to write results through. No more records will arrive at or before this, if that is known.
     Pause(Option<Time>),
+    /// Under checkpoints: the inputs are about to be stopped. Were they not, nothing more would arrive before this.
+    Interrupted(Time),
     Over,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Tempo {
     /// Of `--tick`, in microseconds.
     pub tick: Option<i64>,
@@ -55,6 +60,16 @@ pub(crate) struct Merge {
     began: Option<(Time, Instant)>,
     /// When a pause is owed, if anything has been given since the last.
     pause_by: Option<Instant>,
+    journal: Option<Journal>,
+    stopping: Stopping,
+}
+
+/// How far an interrupt has been acted on.
+#[derive(Clone, Copy, PartialEq)]
+enum Stopping {
+    NotYet,
+    Draining,
+    Announced,
 }
 
 fn wall_clock() -> Time {
@@ -77,6 +92,8 @@ impl Merge {
             tempo,
             began: None,
             pause_by: None,
+            journal: None,
+            stopping: Stopping::NotYet,
         }
     }
 
@@ -92,8 +109,11 @@ impl Merge {
     pub fn next(&mut self) -> Result<Next> {
         loop {
             let is_interrupted = self.was_interrupted();
-            if is_interrupted && self.is_open.contains(&true) {
-                self.stop_all();
+            if is_interrupted
+                && self.is_open.contains(&true)
+                && let Some(announcement) = self.heed_interrupt()?
+            {
+                return Ok(announcement);
             }
             if !self.read_heads()? {
                 if self.pause_by.take().is_some() {
@@ -108,7 +128,7 @@ impl Merge {
                 (stored, Some(live)) if stored.is_none_or(|stored| live < stored) => self.stamped.pop_front(),
                 (_, None) if let Some(failure) = self.failure.take() => return Err(failure),
                 (stored, None) if stored.is_none_or(|((arrival, _), _)| arrival > self.latest_stamp) && may_stamp => {
-                    match self.receive() {
+                    match self.receive()? {
                         Some(pause) => return Ok(pause),
                         None => continue,
                     }
@@ -136,9 +156,13 @@ impl Merge {
     /// Whether each stored input that is open has its next record ready.
     #[inline]
     fn read_heads(&mut self) -> Result<bool> {
-        for (input, source) in self.sources.iter_mut().enumerate() {
-            if self.is_open[input] && self.heads[input].is_none() && !source.is_live() {
-                self.heads[input] = source.next(Some(self.pause_by.unwrap_or_else(|| Instant::now() + PATIENCE)))?;
+        for input in 0..self.sources.len() {
+            if self.is_open[input] && self.heads[input].is_none() && !self.sources[input].is_live() {
+                let deadline = self.pause_by.unwrap_or_else(|| Instant::now() + PATIENCE);
+                match self.journal {
+                    None => self.heads[input] = self.sources[input].next(Some(deadline))?,
+                    Some(_) => self.read_head_in_journal(input, deadline)?,
+                }
                 if self.heads[input].is_none() {
                     return Ok(false);
                 }
@@ -158,41 +182,62 @@ impl Merge {
     }
 
     /// Stamps a tick or a batch, or gives a pause first.
-    fn receive(&mut self) -> Option<Next> {
+    fn receive(&mut self) -> Result<Option<Next>> {
+        if self.replay()? {
+            return Ok(None);
+        }
         let (now, period) = (wall_clock(), self.tempo.tick.unwrap_or(TICK).max(1_000));
         if now >= self.next_tick {
             let following = next_arrival(now).next_multiple_of(period);
             let round = if self.next_tick.is_finite() { following - Span::new(period) } else { now };
-            let (stamp, inputs) = (self.stamp(round), Vec::from_iter(self.open_live_inputs()));
-            inputs.into_iter().for_each(|input| self.take(input, Item::at_line(0, Content::Tick), stamp));
             self.next_tick = following;
-            return None;
+            return self.enter(Entry::Tick(self.stamp(round))).map(|()| None);
         }
         let batch = match self.pause_by {
             Some(pause_by) => match (Instant::now() < pause_by).then(|| self.inbox.batches.try_recv().ok()).flatten() {
-                Some(batch) => batch,
-                None => return self.pause_by.take().map(|_| Next::Pause(Some(self.latest_stamp))),
+                None => return Ok(self.pause_by.take().map(|_| Next::Pause(Some(self.latest_stamp)))),
+                batch => batch,
             },
             None => {
                 let until_tick = Duration::from_micros(self.next_tick.since(now).ticks().unwrap_or(0) as u64);
-                self.inbox.batches.recv_timeout(until_tick.min(PATIENCE)).ok()?
+                self.inbox.batches.recv_timeout(until_tick.min(PATIENCE)).ok()
             }
         };
-        self.take_batch(batch);
-        None
+        batch.map_or(Ok(()), |batch| self.take_batch(batch)).map(|()| None)
     }
 
     /// Arrivals rise even if the wall clock is set back.
-    fn stamp(&mut self, time: Time) -> Time {
-        self.latest_stamp = time.max(next_arrival(self.latest_stamp));
-        self.latest_stamp
+    fn stamp(&self, time: Time) -> Time {
+        time.max(next_arrival(self.latest_stamp))
     }
 
-    fn take_batch(&mut self, Batch { input, items, failure }: Batch) {
-        let stamp = self.stamp(wall_clock());
-        items.into_iter().for_each(|item| self.take(input, item, stamp));
+    fn take_batch(&mut self, Batch { input, items, bookmarks, failure }: Batch) -> Result<()> {
+        self.enter(Entry::Batch { input, stamp: self.stamp(wall_clock()), items, bookmarks })?;
         let failure = failure.filter(|_| self.is_open[input]).map(|error| error.or_in_file(&self.sources[input].file));
         self.failure = self.failure.take().or(failure);
+        Ok(())
+    }
+
+    /// Takes something new.
+    fn enter(&mut self, entry: Entry) -> Result<()> {
+        self.journal.iter_mut().try_for_each(|journal| journal.note(&entry))?;
+        self.play(entry);
+        Ok(())
+    }
+
+    fn play(&mut self, entry: Entry) {
+        match entry {
+            Entry::Tick(stamp) => {
+                self.latest_stamp = stamp;
+                (0..self.sources.len()).for_each(|input| self.take(input, Item::at_line(0, Content::Tick), stamp));
+            }
+            Entry::Batch { input, stamp, items, .. } => {
+                self.latest_stamp = stamp;
+                items.into_iter().for_each(|item| self.take(input, item, stamp));
+            }
+            Entry::Piped { input, record, .. } => self.heads[input] = Some(record),
+            Entry::NewWriter { .. } => {}
+        }
     }
 
     fn take(&mut self, input: usize, item: Item, stamp: Time) {
@@ -213,10 +258,29 @@ impl Merge {
         }
     }
 
-    /// Takes what live sources have already read, since it cannot be read again, and then stops every input.
-    fn stop_all(&mut self) {
+    /// Takes what live sources have already read, since it cannot be read again. It follows all that is in the log.
+    pub fn take_waiting(&mut self) -> Result<()> {
         let waiting = Vec::from_iter(self.inbox.batches.try_iter().take(2 * BATCHES_WAITING));
-        waiting.into_iter().for_each(|batch| self.take_batch(batch));
+        while !waiting.is_empty() && self.replay()? {}
+        waiting.into_iter().try_for_each(|batch| self.take_batch(batch))
+    }
+
+    /// Stops the inputs. Under checkpoints it first tries for the end of a step, at which to write one.
+    fn heed_interrupt(&mut self) -> Result<Option<Next>> {
+        if self.stopping == Stopping::NotYet {
+            self.stopping = Stopping::Draining;
+            self.take_waiting()?;
+        }
+        if self.journal.is_none() || self.stopping == Stopping::Announced {
+            self.stop_all();
+        } else if !self.read_heads()? || self.is_drained() {
+            self.stopping = Stopping::Announced;
+            return Ok(Some(self.interruption()));
+        }
+        Ok(None)
+    }
+
+    fn stop_all(&mut self) {
         let arrival = self.latest_arrival.max(self.latest_stamp);
         for input in (0..self.sources.len()).filter(|&input| std::mem::take(&mut self.is_open[input])) {
             self.heads[input] = None;

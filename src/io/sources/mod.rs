@@ -7,8 +7,10 @@ pub(super) mod debezium;
 mod files;
 mod follow;
 pub(super) mod item;
+mod journal;
 pub(super) mod live;
 mod merge;
+pub(super) mod position;
 mod record;
 mod recorded;
 mod socket;
@@ -23,15 +25,17 @@ use std::time::Instant;
 
 pub(crate) use files::Listing;
 pub(crate) use item::Place;
+pub(crate) use journal::{Resumed, SavedInputs};
 pub(crate) use live::Inbox;
 pub(crate) use merge::{Merge, Next, Tempo};
 pub(crate) use record::{Body, Record};
-pub(crate) use recorded::{Header, Recorder};
+pub(crate) use recorded::{Header, Recorder, SavedRecorder};
 
 use super::formats::{Bytes, file_name};
 use super::{DataError, Result, kafka};
 use crate::sql::{Connector, Format, Scale, Table};
 use item::{Items, Part, read_items};
+use position::Bookmarks;
 use stored::Stored;
 use timing::Timing;
 
@@ -44,6 +48,11 @@ pub(crate) struct Source {
     pub length: Option<u64>,
     position: Arc<AtomicU64>,
     records: Records,
+    /// Whether it has an end, but cannot be opened again.
+    is_pipe: bool,
+    has_own_arrivals: bool,
+    /// What a bounded topic held when the run began.
+    ranges: Bookmarks,
 }
 
 enum Records {
@@ -60,8 +69,9 @@ fn spawn(read: impl FnOnce() + Send + 'static) -> Result<()> {
 }
 
 impl Source {
-    /// Opens the nth input. A table that is filled by VALUES has the script for its path.
-    pub fn open(table: &Table, input: usize, inbox: &Inbox) -> Result<Source> {
+    /// Opens the nth input. A table that is filled by VALUES has the script for its path. A run that is resumed
+    /// has `bookmarks`.
+    pub fn open(table: &Table, input: usize, inbox: &Inbox, bookmarks: Option<&Bookmarks>) -> Result<Source> {
         let path = table.path.as_deref().unwrap_or(Path::new(""));
         let file = match table.connector {
             Connector::Socket if !table.is_replayed => socket::name(table),
@@ -69,17 +79,20 @@ impl Source {
             _ => file_name(path),
         };
         let source = match table.is_live() && !table.is_replayed {
-            true => Source::live(table, path, &file, input, inbox),
-            false => Source::stored(table, path, &file),
+            true => Source::live(table, path, &file, input, inbox, bookmarks),
+            false => Source::stored(table, path, &file, bookmarks),
         };
         source.map_err(|error| error.or_in_file(&file))
     }
 
-    fn stored(table: &Table, path: &Path, file: &str) -> Result<Source> {
+    fn stored(table: &Table, path: &Path, file: &str, bookmarks: Option<&Bookmarks>) -> Result<Source> {
+        let (is_topic, mut ranges) = (table.connector == Connector::Kafka && !table.is_replayed, Bookmarks::new());
         let (length, position, items): (_, _, Box<dyn Items>) = match (&table.rows, Listing::of(path)) {
             (Some(rows), _) => (Some(0), Arc::default(), Box::new(rows.clone().into_iter())),
-            _ if table.connector == Connector::Kafka && !table.is_replayed => {
-                (None, Arc::default(), kafka::bounded(table)?)
+            _ if is_topic => {
+                let items;
+                (items, ranges) = kafka::bounded(table, bookmarks)?;
+                (None, Arc::default(), items)
             }
             (_, Listing::File(_)) => {
                 let bytes = Bytes::open(path)?;
@@ -99,22 +112,44 @@ impl Source {
         let arrival_scale = if table.is_live() { Some(Scale::Timestamps) } else { arrival_scale };
         let records =
             if length.is_some() { Records::Direct(Box::new(stored)) } else { Records::Piped(stored.on_thread()?) };
-        Ok(Source { file: file.to_owned(), valid_scale, arrival_scale, length, position, records })
+        let is_pipe = !is_topic && (length.is_none() || path == Path::new("-"));
+        let has_own_arrivals = table.arrival.is_some() || table.format() == Format::Changes;
+        Ok(Source {
+            file: file.to_owned(),
+            valid_scale,
+            arrival_scale,
+            length,
+            position,
+            records,
+            is_pipe,
+            has_own_arrivals,
+            ranges,
+        })
     }
 
-    fn live(table: &Table, path: &Path, file: &str, input: usize, inbox: &Inbox) -> Result<Source> {
+    fn live(
+        table: &Table,
+        path: &Path,
+        file: &str,
+        input: usize,
+        inbox: &Inbox,
+        bookmarks: Option<&Bookmarks>,
+    ) -> Result<Source> {
+        // A resumed run has its scale from the checkpoint.
+        let awaits_scale = table.format() == Format::Changes && table.scale().is_none() && bookmarks.is_none();
+        let bookmarks = bookmarks.cloned().unwrap_or_default();
         let reader: live::Reader = match table.connector {
             Connector::Socket => socket::open(table)?,
-            Connector::Kafka => kafka::endless(table)?,
+            Connector::Kafka => kafka::endless(table, bookmarks)?,
             _ if path == Path::new("-") => {
                 let (table, part) = (table.clone(), Part::named(file.to_owned()));
                 Box::new(move |courier| {
                     courier.relay(&mut *read_items(courier.bytes(std::io::stdin()), &table, true)?, &part, &table)
                 })
             }
-            _ => Box::new(follow::follow(table, path)?),
+            _ => Box::new(follow::follow(table, path, &bookmarks)?),
         };
-        let shown = inbox.start(input, reader, table.format() == Format::Changes && table.scale().is_none())?;
+        let shown = inbox.start(input, reader, awaits_scale)?;
         Ok(Source {
             file: file.to_owned(),
             valid_scale: table.scale().or(shown),
@@ -122,6 +157,9 @@ impl Source {
             length: None,
             position: Arc::default(),
             records: Records::Live(Box::new(Timing::new(table))),
+            is_pipe: false,
+            has_own_arrivals: false,
+            ranges: Bookmarks::new(),
         })
     }
 
@@ -149,6 +187,22 @@ impl Source {
             }
         }
         .map_err(|error| error.or_in_file(&self.file))
+    }
+
+    fn wait_for_next(&mut self) -> Result<Record> {
+        self.next(None)?.ok_or_else(|| DataError::new("it has no more", "run as before").in_file(&self.file))
+    }
+
+    /// Reads the records that a run had taken before it was resumed.
+    fn pass_over(&mut self, records: u64) -> Result<()> {
+        for left in (0..records).rev() {
+            if self.wait_for_next()?.is_last() && left > 0 {
+                let error =
+                    DataError::new("it holds less than was read before the checkpoint", "restore it, or start afresh");
+                return Err(error.in_file(&self.file));
+            }
+        }
+        Ok(())
     }
 
     pub fn bytes_read(&self) -> u64 {

@@ -1,4 +1,6 @@
-//! An item with its times: what a run is given.
+//! An item with its times: what a run is given. These types are part of checkpoint format 1.
+
+use serde::{Deserialize, Serialize};
 
 use super::item::Place;
 use crate::consistency::{Error, Message};
@@ -7,7 +9,7 @@ use crate::io::DataError;
 use crate::model::{Event, Time};
 use crate::sql::{Feed, Row};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub place: Place,
     pub arrival: Time,
@@ -16,7 +18,7 @@ pub(crate) struct Record {
     pub watermark: Option<Time>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Body {
     Row(Event<Row>),
     Message {
@@ -59,6 +61,11 @@ impl Record {
             Body::Partition { .. } | Body::Skipped(_) => (Time::NEG_INFINITY, false),
             _ => (self.arrival, !matches!(self.body, Body::End { was_empty: true, .. })),
         }
+    }
+
+    /// Whether it makes a step, or joins one, by its arrival.
+    pub fn arrives(&self) -> bool {
+        self.order().1 && !matches!(self.body, Body::Stop)
     }
 
     /// Gives a run this record, with the sync that it implies. A `Stop` is the caller's to act on.

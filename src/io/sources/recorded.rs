@@ -70,13 +70,24 @@ impl Header {
 pub(crate) struct Recorder {
     output: Box<dyn Write>,
     inputs: Vec<(String, ChangesWriter)>,
+    pub so_far: SavedRecorder,
+}
+
+/// Part of checkpoint format 1.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct SavedRecorder {
     rows: u64,
     latest: Time,
     was_stopped: bool,
 }
 
 impl Recorder {
-    pub fn new(mut output: Box<dyn Write>, plan: &Plan, scales: Scales) -> io::Result<Recorder> {
+    pub fn new(
+        mut output: Box<dyn Write>,
+        plan: &Plan,
+        scales: Scales,
+        saved: Option<SavedRecorder>,
+    ) -> io::Result<Recorder> {
         let tables = || plan.inputs.iter().map(|(table, _)| table);
         let input =
             |table: &Table| RecordedInput { name: table.name.clone(), changes: table.format() == Format::Changes };
@@ -86,24 +97,32 @@ impl Recorder {
             recording: VERSION,
             inputs: tables().map(input).collect(),
         };
-        serde_json::to_writer(&mut output, &header)?;
-        writeln!(output)?;
+        if saved.is_none() {
+            serde_json::to_writer(&mut output, &header)?;
+            writeln!(output)?;
+        }
         let inputs = tables().map(|table| (table.name.clone(), ChangesWriter::of_table(table, scales))).collect();
-        Ok(Recorder { output, inputs, rows: 0, latest: Time::NEG_INFINITY, was_stopped: false })
+        let so_far = saved.unwrap_or(SavedRecorder { rows: 0, latest: Time::NEG_INFINITY, was_stopped: false });
+        Ok(Recorder { output, inputs, so_far })
     }
 
     pub fn write(&mut self, input: usize, record: &Record) -> io::Result<()> {
         let (name, writer) = &mut self.inputs[input];
         let mut members = vec![("input", Cell::Text(name))];
         members.extend(record.place.partition().map(|index| ("partition", Cell::Number(index.into()))));
-        self.latest = if record.is_aside() { self.latest } else { record.arrival };
-        let (output, arrival) = (&mut *self.output, self.latest);
+        self.so_far.latest = if record.is_aside() { self.so_far.latest } else { record.arrival };
+        let (output, arrival) = (&mut *self.output, self.so_far.latest);
         let mark = match &record.body {
             Body::Skipped(_) => return Ok(()),
             Body::Message { message } => return writer.write_message(output, arrival, &members, message),
             Body::Row(event) => {
-                self.rows += 1;
-                return writer.write_message(output, arrival, &members, &Message::insert(self.rows, event.clone()));
+                self.so_far.rows += 1;
+                return writer.write_message(
+                    output,
+                    arrival,
+                    &members,
+                    &Message::insert(self.so_far.rows, event.clone()),
+                );
             }
             Body::Sync(time) => {
                 members.push(("time", writer.valid_time(*time)));
@@ -114,7 +133,7 @@ impl Recorder {
             Body::End { was_empty, .. } => Some(if *was_empty { "empty" } else { "end" }),
             Body::Partition { is_open } => Some(if *is_open { "open" } else { "close" }),
         };
-        self.was_stopped |= mark == Some("stop");
+        self.so_far.was_stopped |= mark == Some("stop");
         members.extend(mark.map(|mark| ("mark", Cell::Text(mark))));
         writer.write(output, ("tick", arrival), &members, None)
     }
@@ -125,8 +144,8 @@ impl Recorder {
 
     /// `is_whole` if the run took all its inputs.
     pub fn close(&mut self, is_whole: bool) -> io::Result<()> {
-        if let Some((_, writer)) = self.inputs.first_mut().filter(|_| self.was_stopped || !is_whole) {
-            writer.write(&mut *self.output, ("stop", self.latest), &[], None)?;
+        if let Some((_, writer)) = self.inputs.first_mut().filter(|_| self.so_far.was_stopped || !is_whole) {
+            writer.write(&mut *self.output, ("stop", self.so_far.latest), &[], None)?;
         }
         self.flush()
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::item::{Content, Item, set_aside};
 use super::record::{Body, Record};
 use crate::consistency::Message;
@@ -18,12 +20,19 @@ pub(super) struct Timing {
     arrival_column: Option<usize>,
     starts_on_arrival: bool,
     numbers_changes: bool,
+    pub progress: Progress,
+}
+
+/// What the items so far have shown. It is part of checkpoint format 1.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Progress {
     highest_start: Time,
     partitions: BTreeMap<u32, Partition>,
     /// For Debezium: how many changes each key has had at each recent instant.
     changes_at: BTreeMap<(Time, Row), i64>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Partition {
     watermark: Time,
     /// Its latest arrival, from the first that the source has.
@@ -37,16 +46,18 @@ impl Timing {
             arrival_column: table.supplied_by(Supply::Arrival),
             starts_on_arrival: table.starts_on_arrival(),
             numbers_changes: table.supplied_by(Supply::ChangeTime).is_some(),
-            highest_start: Time::NEG_INFINITY,
-            partitions: BTreeMap::new(),
-            changes_at: BTreeMap::new(),
+            progress: Progress {
+                highest_start: Time::NEG_INFINITY,
+                partitions: BTreeMap::new(),
+                changes_at: BTreeMap::new(),
+            },
         }
     }
 
     /// `source` is the name for errors.
     #[inline]
     pub fn record(&mut self, Item { place, arrival, content }: Item, source: &str) -> Result<Record> {
-        let given = arrival.unwrap_or(self.highest_start);
+        let given = arrival.unwrap_or(self.progress.highest_start);
         let (arrival, body, mark) = match self.body(content, arrival, given) {
             Ok(timed) => timed,
             Err(error) => {
@@ -56,11 +67,11 @@ impl Timing {
         };
         let watermark = match (&body, place.partition()) {
             (Body::Partition { is_open: true }, Some(index)) => {
-                self.partitions.insert(index, Partition { watermark: Time::NEG_INFINITY, heard: None });
+                self.progress.partitions.insert(index, Partition { watermark: Time::NEG_INFINITY, heard: None });
                 None
             }
-            (Body::Partition { .. }, Some(index)) => self.partitions.remove(&index).and(None),
-            (Body::Row(_) | Body::Message { .. } | Body::Tick, index) if !self.partitions.is_empty() => {
+            (Body::Partition { .. }, Some(index)) => self.progress.partitions.remove(&index).and(None),
+            (Body::Row(_) | Body::Message { .. } | Body::Tick, index) if !self.progress.partitions.is_empty() => {
                 self.least_watermark(index, mark, arrival)
             }
             _ => mark,
@@ -120,19 +131,25 @@ impl Timing {
         }
         let named = if said.is_some() { said } else { self.time(row, self.table.arrival, None)? };
         let watermark = self.watermark(row)?;
-        self.highest_start = self.highest_start.max(start);
-        Ok(([start, end, named.unwrap_or(self.highest_start)], watermark))
+        self.progress.highest_start = self.progress.highest_start.max(start);
+        Ok(([start, end, named.unwrap_or(self.progress.highest_start)], watermark))
     }
 
     /// A database's clock is coarse, and at one instant the greatest version would win. So each further change to
     /// a key is a microsecond later, and the last wins.
     fn after_earlier_changes(&mut self, row: &mut Row, start: Time) -> Time {
-        let forgotten = self.highest_start - CHANGE_DISORDER;
-        while self.changes_at.first_entry().filter(|first| first.key().0 < forgotten).map(|old| old.remove()).is_some()
-        {
-        }
+        let forgotten = self.progress.highest_start - CHANGE_DISORDER;
+        while self
+            .progress
+            .changes_at
+            .first_entry()
+            .filter(|first| first.key().0 < forgotten)
+            .map(|old| old.remove())
+            .is_some()
+        {}
         let key = self.table.key.iter().flat_map(|key| &key.0).map(|&column| row[column].clone());
-        let earlier = self.changes_at.entry((start, key.collect())).and_modify(|count| *count += 1).or_insert(0);
+        let earlier =
+            self.progress.changes_at.entry((start, key.collect())).and_modify(|count| *count += 1).or_insert(0);
         let start = start + Span::new(*earlier);
         self.table.start.zip(start.ticks()).into_iter().for_each(|(column, ticks)| row[column] = Value::Integer(ticks));
         start
@@ -141,16 +158,16 @@ impl Timing {
     /// The least of the partitions that are not idle; if all are, the greatest.
     fn least_watermark(&mut self, from: Option<u32>, mark: Option<Time>, arrival: Time) -> Option<Time> {
         self.table.watermark?;
-        if let Some(partition) = from.and_then(|index| self.partitions.get_mut(&index)) {
+        if let Some(partition) = from.and_then(|index| self.progress.partitions.get_mut(&index)) {
             partition.watermark = partition.watermark.max(mark.unwrap_or(Time::NEG_INFINITY));
             partition.heard = Some(arrival);
         }
         let timeout = self.table.route.idle_timeout.filter(|_| self.table.is_live());
         let idle_before = timeout.map_or(Time::NEG_INFINITY, |timeout| arrival - Span::new(timeout.as_micros() as i64));
-        let busy = self.partitions.values_mut().filter_map(|partition| {
+        let busy = self.progress.partitions.values_mut().filter_map(|partition| {
             (*partition.heard.get_or_insert(arrival) >= idle_before).then_some(partition.watermark)
         });
-        busy.min().or_else(|| self.partitions.values().map(|partition| partition.watermark).max())
+        busy.min().or_else(|| self.progress.partitions.values().map(|partition| partition.watermark).max())
     }
 
     #[inline]

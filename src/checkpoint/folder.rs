@@ -1,0 +1,156 @@
+//! The files of checkpoints. `docs/checkpoints.md` gives their format.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::faults::may_crash;
+use crate::codec::{Terms, checksum};
+use crate::consistency::Error;
+use crate::dataflow::unwritable;
+
+/// Every format begins with these and its number, and ends with the checksum of all before it.
+const MAGIC: &[u8; 18] = b"recant checkpoint\n";
+const FORMAT: u32 = 1;
+
+const CHECKPOINT: &str = "checkpoint";
+pub(super) const LOG: &str = "log";
+const UNFINISHED: &str = "unfinished";
+
+#[derive(Debug)]
+pub(crate) struct Folder {
+    pub path: PathBuf,
+    terms: Terms,
+    /// The system lets go of it when the process ends, however that is.
+    _lock: File,
+    /// The newest checkpoint that is whole, and the highest number of any file.
+    pub(super) whole: Option<u64>,
+    pub(super) highest: u64,
+    pub warnings: Vec<String>,
+}
+
+/// Makes a new file's name last through a loss of power.
+pub(crate) fn sync_folder_of(file: &Path) -> io::Result<()> {
+    let folder = Path::new(".").join(file.parent().unwrap_or(file));
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// The format's number and the rest, if it is whole.
+fn unwrap(mut bytes: Vec<u8>) -> Option<(u32, Vec<u8>)> {
+    let (covered, sum) = bytes.split_last_chunk()?;
+    let (format, rest) = covered.strip_prefix(MAGIC)?.split_first_chunk()?;
+    let (format, rest) = (u32::from_le_bytes(*format), covered.len() - rest.len()..covered.len());
+    (checksum(0, covered) == u64::from_le_bytes(*sum)).then(|| {
+        bytes.truncate(rest.end);
+        bytes.drain(..rest.start);
+        (format, bytes)
+    })
+}
+
+impl Folder {
+    /// Locks it, and gives the state in its newest checkpoint that is whole.
+    pub fn open(path: &Path, terms: Terms) -> Result<(Folder, Option<Vec<u8>>), Error> {
+        let shown = path.display();
+        let refuse = |why: String| Error::Checkpoint(why);
+        let unusable = |error: io::Error| {
+            refuse(format!("cannot keep checkpoints in {shown}: {error}; name a folder that can be written"))
+        };
+        fs::create_dir_all(path).map_err(unusable)?;
+        let lock = File::options().append(true).create(true).open(path.join("lock")).map_err(unusable)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => {
+                refuse(format!("another run is using {shown}; stop it, or name another folder"))
+            }
+            TryLockError::Error(error) => unusable(error),
+        })?;
+        let mut folder =
+            Folder { path: path.to_owned(), terms, _lock: lock, whole: None, highest: 0, warnings: vec![] };
+        let [checkpoints, logs] = [CHECKPOINT, LOG].map(|kind| folder.numbers(kind).map_err(unusable));
+        let (checkpoints, logs) = (checkpoints?, logs?);
+        folder.highest = checkpoints.iter().chain(&logs).copied().max().unwrap_or(0);
+        for &number in checkpoints.iter().rev() {
+            let file = folder.file(CHECKPOINT, number);
+            let Some((format, mut body)) = unwrap(fs::read(&file).map_err(unusable)?) else {
+                folder.warnings.push(format!("{} is damaged, so the checkpoint before it is used", file.display()));
+                continue;
+            };
+            let read = postcard::take_from_bytes::<Terms>(&body).ok().filter(|_| format == FORMAT);
+            let Some((theirs, length)) = read.map(|(terms, state)| (terms, body.len() - state.len())) else {
+                return Err(refuse(format!(
+                    "{} is of format {format}, and this recant reads format {FORMAT}; resume with a newer recant",
+                    file.display()
+                )));
+            };
+            if let Some(what) = folder.terms.difference(&theirs) {
+                return Err(refuse(format!(
+                    "the checkpoints in {shown} are of {what}; run as before, or start afresh with another folder"
+                )));
+            }
+            body.drain(..length);
+            folder.whole = Some(number);
+            return Ok((folder, Some(body)));
+        }
+        if checkpoints.is_empty() && logs.is_empty() {
+            return Ok((folder, None));
+        }
+        Err(refuse(format!("no checkpoint in {shown} is whole; restore it from a copy, or remove it to start afresh")))
+    }
+
+    pub(super) fn file(&self, kind: &str, number: u64) -> PathBuf {
+        self.path.join(format!("{kind}-{number:08}"))
+    }
+
+    /// Of the files of one kind, in order.
+    pub(super) fn numbers(&self, kind: &str) -> io::Result<Vec<u64>> {
+        let number = |entry: fs::DirEntry| {
+            let number = entry.file_name().to_str()?.strip_prefix(kind)?.strip_prefix('-')?.parse::<u64>().ok()?;
+            (number < u64::MAX && entry.path() == self.file(kind, number)).then_some(number)
+        };
+        self.path.read_dir()?.process_results(|entries| entries.filter_map(number).sorted().collect())
+    }
+
+    pub fn cannot_write(&self, error: &io::Error) -> Error {
+        Error::Checkpoint(format!(
+            "cannot write in {}: {error}; make room there and run again, which resumes from the last checkpoint",
+            self.path.display()
+        ))
+    }
+
+    /// Writes the next checkpoint, and removes all but the one before it.
+    pub fn write(&mut self, state: &impl Serialize) -> Result<(), Error> {
+        let head = [&MAGIC[..], &FORMAT.to_le_bytes()].concat();
+        let bytes = postcard::to_extend(&(&self.terms, state), head).map_err(unwritable)?;
+        self.commit(&bytes).map_err(|error| {
+            let _ = fs::remove_file(self.path.join(UNFINISHED));
+            self.cannot_write(&error)
+        })
+    }
+
+    fn commit(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let (unfinished, number) = (self.path.join(UNFINISHED), self.highest + 1);
+        let mut file = File::create(&unfinished)?;
+        may_crash("created");
+        file.write_all(bytes)?;
+        may_crash("torn");
+        file.write_all(&checksum(0, bytes).to_le_bytes())?;
+        may_crash("written");
+        file.sync_all()?;
+        may_crash("synced");
+        fs::rename(&unfinished, self.file(CHECKPOINT, number))?;
+        may_crash("renamed");
+        sync_folder_of(&unfinished)?;
+        self.highest = number;
+        let Some(previous) = self.whole.replace(number) else { return sync_folder_of(&self.path) };
+        for old in self.numbers(CHECKPOINT)?.into_iter().filter(|old| ![previous, number].contains(old)) {
+            fs::remove_file(self.file(CHECKPOINT, old))?;
+            may_crash("pruning");
+        }
+        self.numbers(LOG)?
+            .into_iter()
+            .filter(|old| *old < previous)
+            .try_for_each(|old| fs::remove_file(self.file(LOG, old)))
+    }
+}

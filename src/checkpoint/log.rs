@@ -1,0 +1,153 @@
+//! The write-ahead log: what arrived after each checkpoint, and could not be read again.
+//!
+//! `log-N` follows `checkpoint-N`. It is a list of frames: a length and a checksum, in eight bytes each, and entries.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::folder::{Folder, LOG, sync_folder_of};
+use super::may_crash;
+use crate::codec::{self, checksum};
+use crate::consistency::Error;
+
+const HEAD_BYTES: usize = 16;
+
+/// Appends to the newest file, which it makes when there is something to write.
+pub(crate) struct Log {
+    path: PathBuf,
+    /// How much of it is whole. Anything after that is cut off.
+    length: u64,
+    file: Option<File>,
+    frame: Vec<u8>,
+}
+
+/// The entries that were there when the run began, in order.
+#[derive(Clone)]
+pub(crate) struct LogReader {
+    /// Each file, with how much of it is whole.
+    files: Vec<(PathBuf, u64)>,
+}
+
+/// The next frame's entries, if that is whole.
+fn read_frame(input: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
+    let (mut head, mut entries) = (Vec::new(), Vec::new());
+    input.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
+    let ([length, sum], []) = head.as_chunks() else { return Ok(None) };
+    let [length, sum] = [*length, *sum].map(u64::from_le_bytes);
+    input.take(length).read_to_end(&mut entries)?;
+    Ok((checksum(length, &entries) == sum).then_some(entries))
+}
+
+/// How many of a file's bytes are whole frames, and how many follow those.
+fn measure(path: &Path) -> io::Result<(u64, u64)> {
+    let (mut input, mut whole) = (BufReader::new(File::open(path)?), 0);
+    while let Some(entries) = read_frame(&mut input)? {
+        whole += (HEAD_BYTES + entries.len()) as u64;
+    }
+    Ok((whole, input.get_ref().metadata()?.len().saturating_sub(whole)))
+}
+
+impl Folder {
+    /// What was logged after the checkpoint that was opened, and the log that goes on from there.
+    pub fn open_log(&mut self) -> Result<(LogReader, Log), Error> {
+        let unreadable = |why: &dyn std::fmt::Display| {
+            let folder = self.path.display();
+            Error::Checkpoint(format!(
+                "cannot read the log in {folder}: {why}; restore it from a copy, or start afresh"
+            ))
+        };
+        let (mut files, mut log) = (Vec::new(), self.next_log());
+        for number in
+            self.numbers(LOG).map_err(|error| unreadable(&error))?.into_iter().filter(|&own| Some(own) >= self.whole)
+        {
+            let path = self.file(LOG, number);
+            let (whole, rest) = measure(&path).map_err(|error| unreadable(&error))?;
+            if number == self.highest {
+                log.length = whole;
+                let torn =
+                    || format!("the last {rest} bytes of {} are torn, and what they held is lost", path.display());
+                self.warnings.extend((rest > 0).then(torn));
+            } else if rest > 0 {
+                return Err(unreadable(&format!("{} is damaged", path.display())));
+            }
+            files.push((path, whole));
+        }
+        Ok((LogReader { files }, log))
+    }
+
+    /// The log that follows the checkpoint just written.
+    pub fn next_log(&self) -> Log {
+        Log { path: self.file(LOG, self.highest), length: 0, file: None, frame: vec![0; HEAD_BYTES] }
+    }
+}
+
+impl Log {
+    /// It is kept in memory until the next flush.
+    pub fn push(&mut self, entry: &impl Serialize) -> io::Result<()> {
+        self.frame.extend_from_slice(&codec::encode(entry).map_err(io::Error::other)?);
+        Ok(())
+    }
+
+    fn file(&mut self) -> io::Result<&mut File> {
+        let file = self.file.take().map_or_else(
+            || {
+                let file = File::options().append(true).create(true).open(&self.path)?;
+                file.set_len(self.length).and_then(|()| sync_folder_of(&self.path)).map(|()| file)
+            },
+            Ok,
+        );
+        Ok(self.file.insert(file?))
+    }
+
+    /// From now on its entries outlast the process.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.frame.len() > HEAD_BYTES {
+            let mut frame = std::mem::take(&mut self.frame);
+            let (head, entries) = frame.split_at_mut(HEAD_BYTES);
+            let length = entries.len() as u64;
+            head.copy_from_slice([length, checksum(length, entries)].map(u64::to_le_bytes).as_flattened());
+            let written = self.file().and_then(|file| file.write_all(&frame));
+            self.frame = frame;
+            // Opening it again cuts off whatever part was written.
+            written.inspect_err(|_| self.file = None)?;
+            self.length += self.frame.len() as u64;
+            self.frame.truncate(HEAD_BYTES);
+            may_crash("logged");
+        }
+        Ok(())
+    }
+
+    /// From now on they outlast a loss of power too.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.flush()?;
+        if self.file.is_some() || self.path.exists() { self.file()?.sync_data() } else { Ok(()) }
+    }
+}
+
+impl LogReader {
+    pub fn entries<T: DeserializeOwned>(self) -> impl Iterator<Item = io::Result<T>> {
+        let (mut files, mut input, mut ready) = (self.files.into_iter(), None, VecDeque::new());
+        let mut next = move || -> io::Result<Option<T>> {
+            while ready.is_empty() {
+                let Some(frame) = input.as_mut().map(read_frame).transpose()?.flatten() else {
+                    let Some((path, whole)) = files.next() else { return Ok(None) };
+                    input = Some(BufReader::new(File::open(path)?.take(whole)));
+                    continue;
+                };
+                let mut rest = &frame[..];
+                while !rest.is_empty() {
+                    let entry;
+                    (entry, rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
+                    ready.push_back(entry);
+                }
+            }
+            Ok(ready.pop_front())
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+}

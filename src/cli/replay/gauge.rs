@@ -1,0 +1,58 @@
+//! Watches how much state each process holds, for `--max-state` and the metrics of a cluster.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::Job;
+use crate::lab::Quantity;
+
+pub(in crate::cli) struct Gauge {
+    limit: Option<u64>,
+    /// In each process.
+    workers: usize,
+    /// The most bytes that each process's operators have held.
+    pub peaks: Vec<u64>,
+}
+
+/// A process holds more than the limit.
+pub(super) struct Excess {
+    pub message: String,
+    /// Whether it is so much that the run cannot wait for its step's end.
+    pub is_urgent: bool,
+}
+
+impl Gauge {
+    /// There is none if nobody would read it.
+    pub fn new(limit: Option<u64>, processes: usize, workers: usize) -> Option<Gauge> {
+        (limit.is_some() || processes > 1).then(|| Gauge { limit, workers, peaks: vec![0; processes] })
+    }
+
+    pub(super) fn read(&mut self, jobs: &[Job]) -> Option<Excess> {
+        let (mut parts, mut operators) = (BTreeMap::new(), vec![0; self.peaks.len()]);
+        for holding in jobs.iter().flat_map(|job| job.run.holdings()) {
+            let (process, bytes) = (holding.worker / self.workers, holding.size.bytes as u64);
+            operators[process] += if holding.part[0] == "operator" { bytes } else { 0 };
+            *parts.entry((process, holding.part)).or_default() += bytes;
+        }
+        for sink in jobs.iter().flat_map(|job| &job.sinks) {
+            *parts.entry((0, ["rows held for", &sink.name])).or_default() += sink.emitter.retained_bytes() as u64;
+        }
+        self.peaks.iter_mut().zip(operators).for_each(|(peak, now)| *peak = now.max(*peak));
+        let limit = self.limit?;
+        let of = |process: usize| parts.iter().filter(move |((own, _), _)| *own == process);
+        let totals = (0..self.peaks.len()).map(|process| (of(process).map(|(_, bytes)| bytes).sum::<u64>(), process));
+        let (total, process) = totals.max().filter(|(total, _)| *total > limit)?;
+        let ((_, part), largest) = of(process).max_by_key(|(_, bytes)| **bytes)?;
+        let [total_shown, limit_shown, largest] =
+            [total, limit, *largest].map(|bytes| Quantity::Bytes.show(bytes as f64));
+        let whose = if self.peaks.len() > 1 { format!(" of process {process}") } else { String::new() };
+        let part = part.iter().filter(|words| !words.is_empty()).join(" ");
+        Some(Excess {
+            message: format!(
+                "the state{whose} has grown to {total_shown}, past --max-state {limit_shown}; {largest} of it is in the {part}"
+            ),
+            is_urgent: total - limit > limit / 4,
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! Values as bytes, for checkpoints and for the links between processes.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use postcard::{Error, Result};
+/// Bytes that are copied whole, and not one by one.
+pub(crate) use serde_bytes::ByteBuf as Bytes;
+
+pub(crate) fn encode(value: &impl Serialize) -> Result<Bytes> {
+    postcard::to_allocvec(value).map(Bytes::from)
+}
+
+/// Bytes that are left over show that they were of another type.
+pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    match postcard::take_from_bytes(bytes)? {
+        (value, []) => Ok(value),
+        _ => Err(Error::DeserializeBadEncoding),
+    }
+}
+
+pub(crate) fn checksum(seed: u64, bytes: &[u8]) -> u64 {
+    twox_hash::XxHash64::oneshot(seed, bytes)
+}
+
+/// Stands for a text that is too long to show.
+pub(crate) fn digest(text: &str) -> String {
+    format!("#{:016x}", checksum(0, text.as_bytes()))
+}
+
+/// What two runs must agree on, each under a name by which a difference is told.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Terms(Vec<(String, String)>);
+
+impl Terms {
+    pub fn with(mut self, name: impl Display, value: impl Display) -> Terms {
+        self.0.push((name.to_string(), value.to_string()));
+        self
+    }
+
+    pub fn and(mut self, more: Terms) -> Terms {
+        self.0.extend(more.0);
+        self
+    }
+
+    /// The first that differs, as "another NAME (…)". One that either lacks is passed over, so that a later version
+    /// can add terms.
+    pub fn difference(&self, theirs: &Terms) -> Option<String> {
+        self.0.iter().find_map(|(name, here)| {
+            let (_, there) = theirs.0.iter().find(|(other, there)| other == name && there != here)?;
+            let values = if here.starts_with('#') { String::new() } else { format!(" ({there}, and here {here})") };
+            Some(format!("another {name}{values}"))
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! A run between two steps, as a checkpoint holds it.
+
+use std::iter;
+
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use crate::codec::{self, Bytes};
+use crate::consistency::{Error, stored};
+use crate::dataflow::engine::{no_checkpoints, unfit, unwritable};
+use crate::dataflow::outlet::Outlet;
+use crate::dataflow::{Engine, Options};
+use crate::model::{Data, Time};
+use crate::operators::{Entries, Frontier};
+
+/// Part of format 1.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedRun {
+    front: stored::Front,
+    /// A [`stored::Input`] for each source.
+    inputs: Vec<Bytes>,
+    /// Nothing is computed before the first step.
+    computed: Option<Computed>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Computed {
+    frontier: Frontier,
+    operators: Vec<Entries>,
+    /// A [`stored::Outlet`] for each result.
+    outlets: Vec<Bytes>,
+}
+
+impl Options {
+    pub(crate) fn allow_checkpoints(&self) -> Result<(), Error> {
+        if self.engine == Engine::Timely { Ok(()) } else { Err(no_checkpoints()) }
+    }
+}
+
+impl<R: Data> Run<R> {
+    /// Whether a message with this arrival would begin a step, so that the run can be saved before it.
+    #[inline]
+    pub(crate) fn ends_before(&self, arrival: Time) -> bool {
+        self.front.steps.are_before(arrival)
+    }
+
+    pub(crate) fn messages(&self) -> u64 {
+        self.ports.iter().map(|port| port.messages()).sum()
+    }
+
+    fn outlets(&mut self) -> impl Iterator<Item = &mut Outlet<R>> {
+        let others = self.fan.iter_mut().flat_map(|fan| &mut fan.others);
+        iter::once(&mut self.outlet).chain(others.map(|(outlet, _)| outlet))
+    }
+
+    /// Ends the open step first.
+    pub(crate) fn save(&mut self) -> Result<SavedRun, Error> {
+        self.check()?;
+        let mut computed = None;
+        if self.front.steps.have_begun() {
+            self.step()?;
+            let operators = self.guarded(|run| run.engine.save(run.frontier))?;
+            let outlets: codec::Result<_> = self.outlets().map(|outlet| codec::encode(&outlet.save())).collect();
+            computed = Some(Computed { frontier: self.frontier, operators, outlets: outlets.map_err(unwritable)? });
+        }
+        let inputs: codec::Result<_> = self.ports.iter().map(|port| port.save()).collect();
+        Ok(SavedRun { front: self.front.save(), inputs: inputs.map_err(unwritable)?, computed })
+    }
+
+    /// For a run that has been given nothing.
+    pub(crate) fn restore(&mut self, SavedRun { front, inputs, computed }: SavedRun) -> Result<(), Error> {
+        if inputs.len() != self.ports.iter().count() {
+            return Err(unfit(format!("it is of {} inputs", inputs.len())));
+        }
+        self.front.restore(front);
+        self.ports.iter_mut().zip(&inputs).try_for_each(|(port, saved)| port.restore(saved)).map_err(unfit)?;
+        let Some(Computed { frontier, operators, outlets }) = computed else { return Ok(()) };
+        for (outlet, saved) in self.outlets().zip(&outlets) {
+            outlet.restore(codec::decode(saved).map_err(unfit)?);
+        }
+        // The rows of constants were in the first step.
+        self.ports.iter_mut().for_each(|port| drop(port.take_changes()));
+        self.frontier = frontier;
+        self.guarded(|run| run.engine.load(operators, frontier))
+    }
+}

@@ -1,0 +1,85 @@
+//! An emitter under checkpoints.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Emitter, Out};
+use crate::io::spool::Spools;
+use crate::io::target::{SavedTarget, Target, Writer};
+use crate::model::{Event, Time};
+use crate::sql::{Row, Value};
+
+/// Part of checkpoint format 1.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedEmitter {
+    /// With their ids.
+    open: Vec<(Event<Row>, Vec<u64>)>,
+    latest_id: u64,
+    closed: Vec<Event<Row>>,
+    valid: Vec<(Row, i64)>,
+    moves: Vec<((Time, Row), i64)>,
+    latest_arrival: Time,
+    pub(super) target: Option<SavedTarget>,
+}
+
+/// What an emitter needs under checkpoints.
+pub(crate) struct Keeping {
+    pub spools: Spools,
+    pub saved: Option<SavedEmitter>,
+}
+
+impl Keeping {
+    /// Fails if the target has lost any of what was written to it.
+    pub fn check(&self, target: &Target) -> io::Result<()> {
+        let saved = self.saved.as_ref().and_then(|saved| saved.target.as_ref());
+        saved.map_or(Ok(()), |saved| saved.check(target, &self.spools))
+    }
+}
+
+impl Emitter {
+    fn writer(&mut self) -> Option<&mut Writer> {
+        if let Out::Rows(writer) = &mut self.output { Some(writer) } else { None }
+    }
+
+    /// All that has been written is lasting afterwards.
+    pub fn save(&mut self) -> io::Result<SavedEmitter> {
+        Ok(SavedEmitter {
+            open: self.open.iter().map(|(event, ids)| (event.clone(), ids.to_vec())).collect(),
+            latest_id: self.open.latest_id,
+            closed: self.closed.clone(),
+            valid: self.valid.clone().into_iter().collect(),
+            moves: self.moves.0.clone().into_iter().collect(),
+            latest_arrival: self.latest_arrival,
+            target: self.writer().map(Writer::save).transpose()?.flatten(),
+        })
+    }
+
+    pub(super) fn restore(&mut self, saved: SavedEmitter) {
+        self.open.restore(saved.open, saved.latest_id);
+        self.valid.extend(saved.valid);
+        self.moves.0.extend(saved.moves);
+        (self.closed, self.latest_arrival) = (saved.closed, saved.latest_arrival);
+    }
+
+    /// See [`Writer::commit`].
+    pub fn commit(&mut self) -> io::Result<()> {
+        self.writer().map_or(Ok(()), Writer::commit)
+    }
+
+    /// See [`Writer::confirm`].
+    pub fn confirm(&mut self) -> io::Result<()> {
+        self.writer().map_or(Ok(()), Writer::confirm)
+    }
+
+    /// See [`Writer::freeze`].
+    pub fn freeze(&mut self) {
+        self.writer().into_iter().for_each(Writer::freeze);
+    }
+
+    /// Of the rows that it holds until they are final or due, without the text of long strings.
+    pub fn retained_bytes(&self) -> usize {
+        let rows = self.open.len() + self.closed.len() + self.valid.len() + self.moves.0.len();
+        rows * (size_of::<(Event<Row>, Vec<u64>)>() + (self.types.len() + self.order.len()) * size_of::<Value>())
+    }
+}

@@ -1,0 +1,169 @@
+//! A folder of files that roll over. While one is written it is hidden, so that a reader sees only whole files.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::page::{Layout, Page, Paper, SavedPage};
+use super::sheet::Cell;
+use super::spool::Spools;
+use crate::checkpoint::sync_folder_of;
+use crate::model::Time;
+
+/// A folder's files, and when one gives way to the next.
+#[derive(Clone)]
+pub(crate) struct Rolling {
+    pub folder: PathBuf,
+    pub extension: &'static str,
+    pub rows: u64,
+    /// At each multiple of this, in arrival time.
+    pub every: Option<i64>,
+}
+
+impl Rolling {
+    pub fn part(&self, number: u64) -> PathBuf {
+        self.folder.join(format!("part-{number:08}.{}", self.extension))
+    }
+
+    fn hidden(&self, number: u64) -> PathBuf {
+        self.folder.join(format!(".part-{number:08}.{}.open", self.extension))
+    }
+
+    /// After a fall back to an earlier checkpoint, the part that was open then may have been published since.
+    fn wherever(&self, number: u64) -> PathBuf {
+        Some(self.hidden(number)).filter(|hidden| hidden.exists()).unwrap_or_else(|| self.part(number))
+    }
+
+    pub fn is_part(path: &Path) -> bool {
+        path.file_name().is_some_and(|name| name.to_string_lossy().trim_start_matches('.').starts_with("part-"))
+    }
+}
+
+pub(super) struct Parts {
+    rolling: Rolling,
+    count: Count,
+    /// There is none between files.
+    page: Option<Page>,
+    /// Present under checkpoints. Then a whole part stays hidden until one covers it, so that a reader may remove it.
+    spools: Option<Spools>,
+    /// How many were whole at the latest checkpoint.
+    covered: u64,
+}
+
+/// Part of checkpoint format 1.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Count {
+    whole: u64,
+    published: u64,
+    /// In the open part.
+    rows: u64,
+    period: Option<i64>,
+}
+
+/// Part of checkpoint format 1.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedParts {
+    count: Count,
+    page: Option<SavedPage>,
+}
+
+impl SavedParts {
+    pub fn check(&self, rolling: &Rolling, spools: &Spools) -> io::Result<()> {
+        if !rolling.folder.is_dir() {
+            return Err(io::Error::other(format!("the folder {} has gone", rolling.folder.display())));
+        }
+        let open = self.count.whole;
+        self.page.as_ref().map_or(Ok(()), |page| page.check(Some(&rolling.wherever(open)), &spools.path(open)))
+    }
+}
+
+impl Parts {
+    pub fn open(
+        rolling: Rolling,
+        layout: &Layout,
+        spools: Option<Spools>,
+        saved: Option<SavedParts>,
+    ) -> io::Result<Parts> {
+        fs::create_dir_all(&rolling.folder)?;
+        let mut parts = Parts { rolling, count: Count::default(), page: None, spools, covered: 0 };
+        let Some(SavedParts { count, page }) = saved else { return Ok(parts) };
+        (parts.count, parts.covered) = (count, count.whole);
+        parts.count.published =
+            (count.published..count.whole).find(|&part| parts.rolling.hidden(part).exists()).unwrap_or(count.whole);
+        parts.publish()?;
+        if let Some(page) = page {
+            let hidden = parts.rolling.hidden(count.whole);
+            if page.file.is_some() && !hidden.exists() {
+                // A crash must not leave a short copy under the name that would be trusted.
+                let copy = hidden.with_extension("copy");
+                fs::copy(parts.rolling.part(count.whole), &copy).and_then(|_| fs::rename(&copy, &hidden))?;
+            }
+            parts.begin(layout, Some(page))?;
+        }
+        Ok(parts)
+    }
+
+    fn begin(&mut self, layout: &Layout, saved: Option<SavedPage>) -> io::Result<()> {
+        if self.page.is_none() {
+            let spool = self.spools.as_ref().map(|spools| spools.path(self.count.whole));
+            self.page = Some(Page::open(Paper::File(self.rolling.hidden(self.count.whole)), layout, spool, saved)?);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        let Some(page) = self.page.take() else { return Ok(()) };
+        page.close()?;
+        (self.count.whole, self.count.rows) = (self.count.whole + 1, 0);
+        if self.spools.is_none() { self.publish() } else { Ok(()) }
+    }
+
+    fn publish(&mut self) -> io::Result<()> {
+        while self.count.published < self.count.whole {
+            let part = self.rolling.part(self.count.published);
+            fs::rename(self.rolling.hidden(self.count.published), &part)?;
+            self.count.published += 1;
+            if self.spools.is_some() && self.count.published == self.count.whole {
+                sync_folder_of(&part)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn reach(&mut self, arrival: Time) -> io::Result<()> {
+        let reached = self.rolling.every.zip(arrival.ticks()).map(|(every, ticks)| ticks.div_euclid(every));
+        if reached > self.count.period {
+            self.count.period = reached;
+            return self.end();
+        }
+        Ok(())
+    }
+
+    pub fn write(&mut self, cells: &[Cell<'_>], layout: &Layout) -> io::Result<()> {
+        self.begin(layout, None)?;
+        self.page.iter_mut().try_for_each(|page| page.write(cells.iter().copied()))?;
+        self.count.rows += 1;
+        if self.count.rows >= self.rolling.rows { self.end() } else { Ok(()) }
+    }
+
+    pub fn save(&mut self) -> io::Result<SavedParts> {
+        Ok(SavedParts { count: self.count, page: self.page.as_mut().map(Page::save).transpose()? })
+    }
+
+    /// What was last saved is now in a checkpoint. The one before is kept too, and so is its spool.
+    pub fn confirm(&mut self) -> io::Result<()> {
+        self.publish()?;
+        let earlier = std::mem::replace(&mut self.covered, self.count.whole);
+        self.spools.as_ref().map_or(Ok(()), |spools| spools.remove_before(earlier))
+    }
+
+    /// A folder gets at least one file, so that it can be read.
+    pub fn close(&mut self, layout: &Layout) -> io::Result<()> {
+        if self.count.whole == 0 {
+            self.begin(layout, None)?;
+        }
+        self.end().and_then(|()| self.publish())
+    }
+}

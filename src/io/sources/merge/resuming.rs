@@ -1,0 +1,125 @@
+//! A merge under checkpoints: what it saves, and how it goes on from that.
+
+use std::time::Instant;
+
+use super::{Merge, Next};
+use crate::checkpoint::Log;
+use crate::consistency::next_arrival;
+use crate::io::Result;
+use crate::io::sources::Records;
+use crate::io::sources::journal::{Entry, Journal, Resumed, SavedInput, SavedInputs, unfit_log};
+use crate::io::sources::position::Position;
+use crate::io::sources::record::Record;
+use crate::model::Time;
+
+impl Merge {
+    /// Logs from now on; and first goes back to where a run was, if it is `resumed`. Gives the record that was next then.
+    pub fn keep_journal(&mut self, log: Log, resumed: Option<Resumed>) -> Result<Option<(usize, Record)>> {
+        let Some(Resumed { saved, log: earlier }) = resumed else {
+            let start = |source: &super::Source| Position { bookmarks: source.ranges.clone(), ..Position::default() };
+            let positions = self.sources.iter().map(start).collect();
+            self.journal = Some(Journal::new(&mut self.sources, positions, log, None)?);
+            return Ok(None);
+        };
+        if saved.inputs.len() != self.sources.len() {
+            return Err(unfit_log("it is of other inputs"));
+        }
+        let mut positions = Vec::new();
+        for (input, SavedInput { position, head, is_open, progress }) in saved.inputs.into_iter().enumerate() {
+            if let (Records::Live(timing), Some(progress)) = (&mut self.sources[input].records, progress) {
+                timing.progress = progress;
+            }
+            (self.heads[input], self.is_open[input]) = (head, is_open);
+            positions.push(position);
+        }
+        (self.stamped, self.latest_stamp, self.latest_arrival) =
+            (saved.stamped.into(), saved.latest_stamp, saved.latest_arrival);
+        self.journal = Some(Journal::new(&mut self.sources, positions, log, Some(earlier))?);
+        Ok(saved.next)
+    }
+
+    /// While the log is replayed its positions are ahead of the run, and what follows a fault is not kept.
+    pub fn can_save(&self) -> bool {
+        self.failure.is_none() && self.journal.as_ref().is_some_and(|journal| !journal.is_replaying())
+    }
+
+    /// `next` is a record that has been taken, and not yet given to the run.
+    pub fn save(&self, next: Option<(usize, &Record)>) -> SavedInputs {
+        let positions = self.journal.iter().flat_map(|journal| &journal.positions);
+        let input = |(input, position): (usize, &Position)| SavedInput {
+            position: position.clone(),
+            head: self.heads[input].clone(),
+            is_open: self.is_open[input],
+            progress: match &self.sources[input].records {
+                Records::Live(timing) => Some(timing.progress.clone()),
+                _ => None,
+            },
+        };
+        SavedInputs {
+            inputs: positions.enumerate().map(input).collect(),
+            next: next.map(|(input, record)| (input, record.clone())),
+            stamped: self.stamped.iter().cloned().collect(),
+            latest_stamp: self.latest_stamp,
+            latest_arrival: self.latest_arrival,
+        }
+    }
+
+    /// Goes on in the log of the checkpoint just written.
+    pub fn change_log(&mut self, log: Log) {
+        if let Some(journal) = &mut self.journal {
+            journal.log = log;
+        }
+    }
+
+    /// All that has been taken now outlasts the process; and a loss of power too, if it `syncs`.
+    pub fn flush_log(&mut self, syncs: bool) -> Result<()> {
+        self.journal.as_mut().map_or(Ok(()), |journal| journal.flush(syncs))
+    }
+
+    /// Takes the log's next entry, if it has one.
+    pub(super) fn replay(&mut self) -> Result<bool> {
+        let Some(entry) = self.journal.as_mut().map(Journal::replay).transpose()?.flatten() else { return Ok(false) };
+        if matches!(entry, Entry::Piped { input, .. } if self.heads[input].is_some()) {
+            return Err(unfit_log("it does not follow its checkpoint"));
+        }
+        self.play(entry);
+        Ok(true)
+    }
+
+    /// Tries for a stored input's next record.
+    pub(super) fn read_head_in_journal(&mut self, input: usize, deadline: Instant) -> Result<()> {
+        while self.sources[input].is_pipe && self.heads[input].is_none() && self.replay()? {}
+        let (Some(journal), source, None) = (&mut self.journal, &mut self.sources[input], &self.heads[input]) else {
+            return Ok(());
+        };
+        if !source.is_pipe {
+            self.heads[input] = source.next(Some(deadline))?;
+            journal.positions[input].read += u64::from(self.heads[input].is_some());
+            return Ok(());
+        }
+        match journal.read_pipe(input, source, deadline)? {
+            // The same interrupt has ended its writer.
+            Some(Entry::Piped { record, .. }) if record.is_last() && self.was_interrupted() => Ok(()),
+            entry => entry.map_or(Ok(()), |entry| self.enter(entry)),
+        }
+    }
+
+    /// After an interrupt, whether to stop: the live records that were read have been given, and so has the rest of
+    /// the step.
+    pub(super) fn is_drained(&self) -> bool {
+        let is_of_step = |head: &Record| head.order().0 <= self.latest_arrival && self.latest_arrival.is_finite();
+        self.stamped.is_empty() && !self.heads.iter().flatten().any(is_of_step)
+    }
+
+    pub(super) fn interruption(&self) -> Next {
+        let earliest = |input: usize| match &self.heads[input] {
+            Some(head) => head.order().0,
+            None if self.sources[input].is_live() => next_arrival(self.latest_stamp),
+            None => Time::NEG_INFINITY,
+        };
+        let open = (0..self.sources.len()).filter(|&input| self.is_open[input]).map(earliest);
+        Next::Interrupted(
+            open.chain(self.stamped.front().map(|(_, record)| record.order().0)).min().unwrap_or(Time::INFINITY),
+        )
+    }
+}
