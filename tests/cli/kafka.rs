@@ -211,3 +211,50 @@ fn bad_messages_name_their_offset_and_debezium_is_read() {
     kafka.0.topic_error("t", RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART).unwrap();
     case("").run("").says(1, &["the topic t", "Unknown topic", "check 'topic'"]);
 }
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_sink_has_each_message_once_after_crashes() {
+    let kafka = Kafka::new(1);
+    let rows: String = (0..40).map(|ts| format!("{ts}\n")).collect();
+    let case = Case::new(&format!(
+        "CREATE TABLE s (ts BIGINT, WATERMARK FOR ts AS ts) WITH ('path' = 's.csv');
+         CREATE TABLE t (ts BIGINT) WITH ({}, 'emit' = 'update'); INSERT INTO t SELECT ts FROM s",
+        kafka.options()
+    ));
+    let (case, flags) = (case.with("s.csv", format!("ts\n{rows}")), "--checkpoint saved --checkpoint-every 6");
+    // Before the rename, the transaction is committed and the checkpoint is not.
+    for stage in ["synced:3", "created:1", "renamed:2"] {
+        case.crash(stage, flags, "");
+    }
+    case.run(flags).ok();
+    let reader =
+        Case::new(&format!("CREATE TABLE t (ts BIGINT) WITH ({} {BOUNDED}); SELECT ts FROM t", kafka.options()));
+    assert_eq!(reader.run("--emit snapshot --format csv").ok(), format!("ts\n{rows}"));
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_source_goes_on_from_its_offsets() {
+    let kafka = Kafka::new(2);
+    kafka.send_times(0, 1..9);
+    kafka.send_times(1, [2, 14]);
+    let (case, flags) = (kafka.counts(BOUNDED), "--output out --checkpoint saved --checkpoint-every 3");
+    let whole = case.run("").ok();
+    case.crash("renamed:2", flags, "");
+    // What came after the run began is no part of a bounded input.
+    kafka.send_times(0, [25]);
+    case.run(flags).ok();
+    assert_eq!(case.read("out"), whole);
+
+    let (case, flags) = (kafka.counts(""), format!("{flags} --record r.changes"));
+    let has_rows =
+        |rows: usize| case.path("r.changes").exists() && case.read("r.changes").matches("insert").count() >= rows;
+    case.start(&flags).until("eleven rows", |_| has_rows(11));
+    kafka.send_times(1, [27, 38]);
+    let run = case.start(&flags);
+    run.until("the last", |_| case.read("r.changes").contains(r#"{"ts":38}"#));
+    run.interrupt().ok();
+    assert!(has_rows(13) && !has_rows(14));
+    assert_eq!(case.run("--replay r.changes").ok(), case.read("out"));
+}

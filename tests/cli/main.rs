@@ -2,6 +2,9 @@
 
 mod bad_input;
 mod bad_queries;
+// Crashes can be asked for only in a debug build.
+#[cfg(all(unix, debug_assertions))]
+mod checkpoints;
 mod describe;
 mod documented;
 mod field_cases;

@@ -198,6 +198,34 @@ fn relying_on_the_order_within_a_step() {
 }
 
 #[test]
+fn saving_nothing() {
+    /// Says only the first insert.
+    struct First(bool);
+    impl Operator<Row> for First {
+        type Output = Row;
+
+        fn apply(&mut self, change: Change<Row>, output: &mut Said) {
+            output.extend((change.is_insert() && !std::mem::replace(&mut self.0, true)).then_some(change));
+        }
+
+        fn retained(&self) -> usize {
+            1
+        }
+
+        fn save(&self) -> Option<Vec<u8>> {
+            Some(Vec::new())
+        }
+
+        fn restore(&mut self, _: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+            Ok(())
+        }
+    }
+    let forgetful = Subject::new(ROWS, |[rows]| rows.through(|| First(false)));
+    caught(&forgetful, Law::ResumingChangesNothing, 2, "when it is resumed");
+    caught(&stateless(|_, _, _| {}), Law::ResumingChangesNothing, 1, "needs its `save` and `restore`");
+}
+
+#[test]
 fn counting_calls() {
     static CALLS: AtomicI64 = AtomicI64::new(0);
     let subject =

@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod broken;
+mod checkpoints;
 mod derived;
 mod errors;
 mod identities;

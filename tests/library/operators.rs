@@ -74,6 +74,15 @@ proptest! {
 }
 
 proptest! {
+    #![proptest_config(seeded(400))]
+
+    #[test]
+    fn resuming_changes_nothing(plan in prop_oneof![each_operator(), each_derived_operator(), compositions()], case in cases()) {
+        obeys(&plan, &[Law::ResumingChangesNothing], &case)?;
+    }
+}
+
+proptest! {
     #![proptest_config(seeded(200))]
 
     #[test]

@@ -24,6 +24,7 @@ pub const LAWS: &[Law] = &[
     Law::LongBlockChangesNothing,
     Law::EnginesAgree,
     Law::WorkersAndBatchesChangeNothing,
+    Law::ResumingChangesNothing,
 ];
 
 #[derive(Clone, Copy, Debug)]

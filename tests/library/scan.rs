@@ -112,7 +112,7 @@ fn an_idle_key_keeps_only_the_rows_still_needed() {
     assert_eq!(each_key(&|rows| rows.count_windows(6, 6).reduce(Sum).map(drop)), 1 + 2);
     assert_eq!(each_key(&|rows| rows.over(Frame::rows(-3..=0), Sum).map(drop)), 1 + 3);
     assert_eq!(each_key(&|rows| rows.over(Frame::rows(..=0), Sum).map(drop)), 1);
-    assert_eq!(each_key(&|rows| rows.lag(1).map(drop)), 1 + 2);
+    assert_eq!(each_key(&|rows| rows.lag(1).map(drop)), 1 + 1);
     assert_eq!(each_key(&|rows| rows.clip().map(drop)), 1);
 }
 

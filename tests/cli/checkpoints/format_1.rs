@@ -1,0 +1,49 @@
+//! Runs that were killed under checkpoint format 1, which every later version must finish. Never make these again.
+//!
+//! Each folder of `tests/format-1` is as the crash left it, with the command's `flags`.
+
+use std::fs;
+use std::path::Path;
+
+use super::files_in;
+use crate::Case;
+
+fn copy_of(name: &str, is_kept: impl Fn(&str) -> bool) -> Case {
+    let case = Case::new("");
+    let files = files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1").join(name));
+    for (file, bytes) in files.into_iter().filter(|(file, _)| is_kept(file)) {
+        fs::create_dir_all(case.path(&file).parent().unwrap()).unwrap();
+        fs::write(case.path(&file), bytes).unwrap();
+    }
+    case
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+fn every_operator_and_output() {
+    let is_given = |file: &str| ["q.sql", "a.csv", "b.changes", "flags"].contains(&file);
+    let unbroken = copy_of("operators", is_given);
+    unbroken.run(&unbroken.read("flags")).ok();
+    for workers in [1, 3] {
+        let case = copy_of("operators", |_| true);
+        let checkpoint =
+            String::from_utf8_lossy(&fs::read(case.path("saved/checkpoint-00000002")).unwrap()).into_owned();
+        let kinds = ["join", "reduce", "panes", "hops", "scan", "runs", "veil"];
+        assert!(kinds.iter().all(|kind| checkpoint.contains(kind)));
+        case.run(&format!("{} --checkpoint saved --workers {workers}", case.read("flags"))).says(0, &["resuming"]);
+        case.assert_ends_as(&unbroken, "");
+    }
+}
+
+#[test]
+fn a_live_input_and_a_pipe_with_their_log() {
+    let case = copy_of("log", |_| true);
+    let before = case.read("out.changes");
+    let mut run = case.start(&format!("{} --checkpoint saved", case.read("flags")));
+    drop(run.child.stdin.take());
+    std::io::Write::write_all(&mut run.connect("t"), b"{\"k\":1,\"v\":100}\n").unwrap();
+    run.end().says(0, &["resuming"]);
+    let output = case.read("out.changes");
+    assert!(output.starts_with(&before) && output.contains(r#"{"name":"one","total":107}"#), "{output}");
+    assert_eq!(case.run("--replay r.changes").ok(), output);
+}

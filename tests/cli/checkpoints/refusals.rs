@@ -1,0 +1,102 @@
+//! What may not be resumed is refused by name, and nothing is touched.
+
+use std::fs;
+
+use super::{Dice, KEPT, counting};
+use crate::{Case, WINDOWED_COUNT};
+
+fn crashed() -> Case {
+    let case = counting();
+    case.crash("created:4", KEPT, "");
+    case
+}
+
+#[track_caller]
+fn refuses(case: &Case, flags: &str, parts: &[&str]) {
+    let before = case.files();
+    case.run(flags).says(2, parts);
+    assert!(case.files() == before);
+}
+
+#[test]
+fn other_settings() {
+    let case = crashed();
+    for (flags, says) in [
+        ("--consistency strong", "another level (block 0 and remember inf, and here block inf and remember inf)"),
+        ("--remember 5", "another level"),
+        ("--clock arrival", "another clock"),
+        ("--tick 2", "another tick"),
+        ("--late clip", "another late policy"),
+        ("--emit history", "another --emit (changes, and here history)"),
+        ("--format csv", "another output (jsonl in a file, and here csv in a file)"),
+        ("--late-output late", "another --late-output"),
+        ("--engine differential", "only the timely engine"),
+    ] {
+        refuses(&case, &format!("{KEPT} {flags}"), &[says]);
+    }
+}
+
+#[test]
+fn another_query_or_input() {
+    refuses(
+        &crashed().with("q.sql", WINDOWED_COUNT.replace("COUNT(*)", "MAX(ts)")),
+        KEPT,
+        &["another query", "another folder"],
+    );
+    let (case, input) = (crashed(), counting().read("t.csv"));
+    for changed in [input.replace("\n3,", "\n4,"), input.replace("57,", "58,"), format!("{input}60,20\n")] {
+        fs::write(case.path("t.csv"), changed).unwrap();
+        refuses(&case, KEPT, &["another input `t`"]);
+    }
+    refuses(&case, &format!("{KEPT} --input t=-"), &["another input `t`", "a pipe"]);
+    // Neither its name nor the query's line ends matter.
+    let case = case.with("moved.csv", input).with("q.sql", WINDOWED_COUNT.replace('\n', "\r\n"));
+    case.run(&format!("{KEPT} --input t=moved.csv")).ok();
+    assert_eq!(case.read("out.changes"), counting().run("").ok());
+}
+
+#[test]
+fn an_output_that_has_changed() {
+    let case = crashed();
+    let written = case.read("out.changes");
+    refuses(&case, &KEPT.replace("out.", "other."), &["other.changes does not begin with", "start afresh"]);
+    refuses(&case.with("out.changes", written.replace("insert", "INSERT")), KEPT, &["out.changes does not begin with"]);
+}
+
+#[test]
+fn a_newer_format() {
+    let (case, name) = (crashed(), "saved/checkpoint-00000003");
+    let mut bytes = fs::read(case.path(name)).unwrap();
+    bytes.truncate(bytes.len() - 8);
+    bytes[18] = 2;
+    bytes.extend(twox_hash::XxHash64::oneshot(0, &bytes).to_le_bytes());
+    refuses(&case.with(name, bytes), KEPT, &["checkpoint-00000003 is of format 2", "a newer recant"]);
+}
+
+#[test]
+fn a_folder_in_which_none_is_whole() {
+    let case = crashed();
+    case.checkpoints().iter().for_each(|name| case.damage(name, &mut Dice(1)));
+    refuses(&case, KEPT, &["no checkpoint in saved is whole"]);
+}
+
+#[test]
+fn a_second_run() {
+    let case = counting();
+    let first = case.start(&format!("{KEPT} --speed 0.0001 --unit s --record r"));
+    first.until("a row", |_| case.path("r").exists() && case.read("r").contains("insert"));
+    first.signal("STOP");
+    refuses(&case, KEPT, &["another run is using saved"]);
+}
+
+#[test]
+fn wrong_flags() {
+    let case = counting();
+    fs::create_dir(case.path("in")).unwrap();
+    refuses(&case, "--checkpoint-every 5", &["--checkpoint"]);
+    for every in ["0", "-5", "inf", "often", "0s"] {
+        refuses(&case, &format!("--checkpoint saved --checkpoint-every {every}"), &["a count of messages above 0"]);
+    }
+    refuses(&case, "--checkpoint q.sql", &["cannot keep checkpoints in q.sql"]);
+    refuses(&case, "--checkpoint in/saved --input t=in", &["part of the input"]);
+}

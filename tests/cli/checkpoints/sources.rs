@@ -1,0 +1,123 @@
+//! Inputs that cannot simply be read again.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use itertools::Itertools;
+
+use super::{KEPT, counting};
+use crate::Case;
+use crate::running::Running;
+
+fn live(options: &str) -> Case {
+    Case::new(&format!("CREATE TABLE t (v INT) WITH ('format' = 'jsonl', {options}); SELECT SUM(v) AS total FROM t"))
+}
+
+fn rows(values: impl IntoIterator<Item = i32>) -> String {
+    values.into_iter().map(|value| format!("{{\"v\":{value}}}\n")).collect()
+}
+
+fn await_total(case: &Case, run: &Running, total: i32) {
+    let said = format!(r#"{{"total":{total}}}"#);
+    run.until(&said, |_| fs::read_to_string(case.path("out.changes")).is_ok_and(|output| output.contains(&said)));
+}
+
+/// What was written before a kill stays, and the whole is what an unbroken run makes of the recording.
+fn assert_unbroken(case: &Case, before: &str, rows: usize) {
+    let output = case.read("out.changes");
+    assert!(output.starts_with(before), "{before}\n{output}");
+    assert_eq!(case.read("r.changes").matches("insert").count(), rows);
+    assert_eq!(case.run("--replay r.changes").ok(), output);
+}
+
+#[test]
+fn what_a_socket_gave_is_in_the_log() {
+    for every in ["1h", "3"] {
+        let case = live("'connector' = 'socket', 'port' = '0', 'listen' = 'true'");
+        let flags = format!("--output out.changes --record r.changes --checkpoint saved --checkpoint-every {every}");
+        let mut before = String::new();
+        for round in 1..=3 {
+            let run = case.start(&flags);
+            let mut client = run.connect("t");
+            for total in 3 * round - 2..=3 * round {
+                client.write_all(rows([1]).as_bytes()).unwrap();
+                await_total(&case, &run, total);
+            }
+            if round == 3 {
+                run.interrupt().ok();
+            } else {
+                drop(run);
+                before = case.read("out.changes");
+            }
+        }
+        assert_unbroken(&case, &before, 9);
+    }
+}
+
+#[test]
+fn a_followed_folder_goes_on_where_it_was() {
+    for every in ["1h", "2"] {
+        let case = live("'path' = 'in/', 'follow' = 'true'");
+        fs::create_dir(case.path("in")).unwrap();
+        let append = |file: &str, text: String| {
+            File::options()
+                .append(true)
+                .create(true)
+                .open(case.path(file))
+                .unwrap()
+                .write_all(text.as_bytes())
+                .unwrap();
+        };
+        let flags = format!("--output out.changes --record r.changes --checkpoint saved --checkpoint-every {every}");
+        append("in/1", rows([1, 2]));
+        await_total(&case, &case.start(&flags), 3);
+        let before = case.read("out.changes");
+        append("in/1", rows([4]));
+        append("in/2", rows([8]));
+        let run = case.start(&flags);
+        await_total(&case, &run, 15);
+        run.interrupt().ok();
+        append("in/2", rows([16]));
+        let run = case.start(&flags);
+        await_total(&case, &run, 31);
+        run.interrupt().ok();
+        assert_unbroken(&case, &before, 5);
+    }
+}
+
+#[test]
+fn a_pipes_writer_may_start_again_or_go_on() {
+    let (flags, whole) = (format!("{KEPT} --input t=-"), counting().read("t.csv"));
+    let rest = ["ts,arrival"].into_iter().chain(whole.lines().skip(9)).join("\n");
+    for (again, says) in [(&whole, "resuming"), (&rest, "begins anew")] {
+        let case = counting();
+        let mut run = case.start(&flags);
+        writeln!(run.child.stdin.as_ref().unwrap(), "{}", whole.lines().take(9).join("\n")).unwrap();
+        // The eighth row is the first to close the second window, and has to be followed by something.
+        run.until("a log", |_| case.checkpoints().len() == 2);
+        run.signal("INT");
+        let open_pipe = run.child.stdin.take();
+        run.end().says(130, &["resumes"]);
+        drop(open_pipe);
+        case.pipe(&flags, &whole.replace("\n6,", "\n7,")).says(1, &["rows are not the same"]);
+        case.pipe(&flags, again).says(0, &[says]);
+        assert_eq!(case.read("out.changes"), counting().run("").ok());
+    }
+}
+
+#[test]
+fn a_pipe_that_has_ended_need_not_be_written_again() {
+    let (case, flags) = (counting(), "--output out.changes --checkpoint saved --input t=-");
+    case.crash("created:2", flags, &case.read("t.csv"));
+    case.pipe(flags, "").ok();
+    assert_eq!(case.read("out.changes"), counting().run("").ok());
+}
+
+#[test]
+fn stdout_repeats_only_what_followed_the_checkpoint() {
+    let (case, flags) = (counting(), "--checkpoint saved --checkpoint-every 8");
+    let (first, second) = (case.crash("created:3", flags, "").stdout, case.run(flags).ok());
+    let whole = case.run("").ok();
+    assert!(whole.starts_with(&first) && whole.ends_with(&second));
+    assert!(first.len() + second.len() > whole.len() && second.len() < whole.len());
+}
