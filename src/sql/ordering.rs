@@ -34,11 +34,9 @@ impl Stage {
         label: &str,
     ) -> Stream<(Row, Placed)> {
         let (keys, directions): (Vec<Expr>, Vec<Direction>) = order.iter().cloned().unzip();
-        let rows = self.keyed(partition, &[&keys, values].concat(), 0, &format!("take the values for {label}"));
-        let placed = rows.map_values(move |mut values: Row| {
-            let row = values.split_off(directions.len());
-            (Direction::places(&directions, values), row)
-        });
+        let rows = self.keyed(partition, &[values, &keys].concat(), 0, &format!("take the values for {label}"));
+        let width = values.len();
+        let placed = rows.map_values(move |mut row: Row| (Direction::places(&directions, row.drain(width..)), row));
         placed.labelled("put them in order")
     }
 

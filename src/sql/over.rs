@@ -6,11 +6,11 @@ use itertools::Itertools;
 use sqlparser::ast::{self, NamedWindowExpr, Spanned, WindowFrameBound, WindowFrameUnits};
 use sqlparser::tokenizer::Span;
 
-use super::aggregates::{self, AGGREGATES, AggregateCall};
+use super::aggregates::AGGREGATES;
 use super::bind::{Binder, named};
 use super::calls::scalar_arguments;
 use super::error::{Result, SqlError};
-use super::expr::{EQUALS, Expr, Function, new_columns};
+use super::expr::{Expr, Function, new_columns};
 use super::frames::{Framing, Measure};
 use super::order::Direction;
 use super::stage::label;
@@ -161,7 +161,7 @@ impl Binder<'_, '_> {
                 let (values, of_type) = unify(values).map_err(|why| mismatch(call.span(), why))?;
                 let offset = if name == "LAG" { -places } else { places };
                 let expr = match (ignores_nulls, offset) {
-                    (false, _) => self.neighbour(index, offset, values, of_type),
+                    (false, _) => self.neighbour(index, offset, values),
                     (true, -1 | 1) => self.nearest_value(index, offset, values),
                     _ => return Err(SqlError::unsupported(span, "IGNORE NULLS with an offset other than 1")),
                 };
@@ -176,15 +176,14 @@ impl Binder<'_, '_> {
     }
 
     /// `values` has the argument, and perhaps its default.
-    fn neighbour(&mut self, framing: usize, offset: i64, values: Vec<Expr>, of_type: Type) -> Expr {
-        let mut of_the_row = |call: Option<AggregateCall>| {
-            call.map_or(Expr::NULL, |call| self.measure(framing, Frame::rows(offset..=offset), Measure::Total(call)))
+    fn neighbour(&mut self, framing: usize, offset: i64, values: Vec<Expr>) -> Expr {
+        let mut of_the_row = |argument: Expr| {
+            let edge = Measure::Edge { argument, is_last: true, ignores_nulls: false };
+            self.measure(framing, Frame::rows(offset..=offset), edge)
         };
-        let value =
-            of_the_row(AggregateCall::new(aggregates::Function::Max, Typed { expr: values[0].clone(), of_type }));
+        let value = of_the_row(values[0].clone());
         let Some(default) = values.into_iter().nth(1) else { return value };
-        let is_absent = Expr::call(EQUALS, vec![of_the_row(AggregateCall::of_rows()), Expr::integer(0)]);
-        Expr::call(Function::Case, vec![is_absent, default, value])
+        Expr::call(Function::Case, vec![of_the_row(Expr::boolean(true)), value, default])
     }
 
     fn nearest_value(&mut self, framing: usize, side: i64, mut values: Vec<Expr>) -> Expr {

@@ -9,6 +9,9 @@ use recant::{Checkpoints, Cluster, Engine, Error, Event, Frame, Input, Level, Op
 
 use crate::plans::Row;
 
+type Query = fn(&Input<Row>) -> Stream<Row>;
+type Said = Vec<Output<Row>>;
+
 fn sums(input: &Input<Row>, length: i64) -> Stream<Row> {
     input.stream().moving(length).reduce(Sum).map_values(|sum| sum as i64)
 }
@@ -95,7 +98,7 @@ fn a_checkpoint_of_format_1_opens() {
 }
 
 /// Two threads stand in for processes. Gives what the first said, and how the second ended.
-fn on_two(queries: [fn(&Input<Row>) -> Stream<Row>; 2]) -> (Result<Vec<Output<Row>>, Error>, Result<(), Error>) {
+fn on_two(queries: [Query; 2]) -> (Result<Said, Error>, Result<(), Error>) {
     let hosts =
         [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|free| free.local_addr().unwrap().to_string());
     let (join, input) =
@@ -121,10 +124,8 @@ fn a_cluster_says_what_one_worker_does() {
 
 #[test]
 fn a_panic_on_either_process_ends_both_with_an_error() {
-    let sound: fn(&Input<Row>) -> Stream<Row> =
-        |input| input.stream().map(|(_, v)| (v as u8, v)).reduce(Max).map(|row| row);
-    let faulty: fn(&Input<Row>) -> Stream<Row> =
-        |input| input.stream().map(|(_, v)| (v as u8, v)).reduce(Max).map(|_| panic!("out of cheese"));
+    let sound: Query = |input| input.stream().map(|(_, v)| (v as u8, v)).reduce(Max).map(|row| row);
+    let faulty: Query = |input| input.stream().map(|(_, v)| (v as u8, v)).reduce(Max).map(|_| panic!("out of cheese"));
     for queries in [[sound, faulty], [faulty, sound]] {
         let (first, second) = on_two(queries);
         fails(first, "out of cheese");
