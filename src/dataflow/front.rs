@@ -17,6 +17,9 @@ const MAX_MEASUREMENT_GAP: u64 = 512;
 
 /// A larger batch spreads timely's cost further, until its output no longer fits in a core's cache.
 const BATCH_SIZES: RangeInclusive<u64> = 512..=12_288;
+/// Rows on the heap are made anew by each operator, and so leave the cache far sooner. Between workers an epoch costs
+/// more than that.
+const LONE_BATCH_OF_HEAP_ROWS: u64 = 768;
 const BATCH_OUTPUT_BYTES: u64 = 512 << 10;
 
 pub(super) struct Front {
@@ -26,7 +29,8 @@ pub(super) struct Front {
     schedule: Schedule,
     intake_sizes: Vec<Size>,
     batch_size: u64,
-    batch_size_adapts: bool,
+    /// The most that it adapts to, if it does.
+    largest_batch: Option<u64>,
     has_ids: bool,
     /// Messages and steps so far. The three below are values of it.
     activity: u64,
@@ -45,13 +49,16 @@ impl Front {
         }
         let idle_steps_matter = clock == Clock::Arrival && (level.block.is_finite() || level.remember < Span::INFINITY);
         let batch_size = options.batch_size.map_or(*BATCH_SIZES.start(), |size| size as u64);
+        let is_lone = options.workers == 1 && options.cluster.is_none();
+        let has_heap_rows = graph.sources().any(|source| source.facts.heap_bytes > 0);
+        let largest_batch = if is_lone && has_heap_rows { LONE_BATCH_OF_HEAP_ROWS } else { *BATCH_SIZES.end() };
         Front {
             steps: Steps::new(options.tick, idle_steps_matter),
             intake,
             schedule: Schedule::default(),
             intake_sizes: Vec::new(),
             batch_size,
-            batch_size_adapts: options.batch_size.is_none(),
+            largest_batch: options.batch_size.is_none().then_some(largest_batch),
             has_ids: ports.iter().any(|port| port.has_ids()),
             activity: 0,
             batch_is_full_at: batch_size,
@@ -166,11 +173,11 @@ impl Front {
 
     /// Sizes later batches, given that one made so many bytes of changes.
     pub fn adapt(&mut self, output_bytes: u64) {
-        if self.batch_size_adapts {
+        if let Some(largest) = self.largest_batch {
             let fitting = self.batch_size * BATCH_OUTPUT_BYTES / output_bytes.max(1);
             // Halfway there, and at most doubling, because the response may be to an earlier size.
             let next = self.batch_size.midpoint(fitting).min(2 * self.batch_size);
-            self.batch_size = next.clamp(*BATCH_SIZES.start(), *BATCH_SIZES.end());
+            self.batch_size = next.clamp(*BATCH_SIZES.start(), largest);
         }
     }
 

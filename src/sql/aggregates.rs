@@ -244,6 +244,23 @@ impl RowAggregate {
     ) -> impl Iterator<Item = (&'a AggregateCall, S, &'a Value)> {
         itertools::izip!(&self.calls, states, row).filter(|(_, _, value)| !value.is_null())
     }
+
+    /// Adds a row, or with a `sign` of −1 removes it.
+    #[inline]
+    pub fn update(&self, states: &mut [(i64, Partial)], row: &[Value], sign: i64) {
+        self.each(states, &row[self.first..]).for_each(|(call, state, value)| call.update(state, value, sign));
+    }
+
+    /// A row that has been added will never be removed.
+    pub fn settle(&self, states: &mut [(i64, Partial)], row: &[Value]) {
+        for (call, (_, partial), value) in self.each(states, &row[self.first..]) {
+            match (partial, call.function) {
+                (Partial::Extreme(values), Function::Min) => Min.keep_for_ever(values, value),
+                (Partial::Extreme(values), _) => Max.keep_for_ever(values, value),
+                _ => {}
+            }
+        }
+    }
 }
 
 impl Aggregate<Row> for RowAggregate {
@@ -256,11 +273,11 @@ impl Aggregate<Row> for RowAggregate {
     }
 
     fn add(&self, states: &mut Self::State, row: &Row) {
-        self.each(states, &row[self.first..]).for_each(|(call, state, value)| call.update(state, value, 1));
+        self.update(states, row, 1);
     }
 
     fn remove(&self, states: &mut Self::State, row: &Row) {
-        self.each(states, &row[self.first..]).for_each(|(call, state, value)| call.update(state, value, -1));
+        self.update(states, row, -1);
     }
 
     fn result(&self, states: &Self::State) -> Option<Self::Output> {
@@ -279,13 +296,7 @@ impl Aggregate<Row> for RowAggregate {
     }
 
     fn keep_for_ever(&self, states: &mut Self::State, row: &Row) {
-        for (call, (_, partial), value) in self.each(states, &row[self.first..]) {
-            match (partial, call.function) {
-                (Partial::Extreme(values), Function::Min) => Min.keep_for_ever(values, value),
-                (Partial::Extreme(values), _) => Max.keep_for_ever(values, value),
-                _ => {}
-            }
-        }
+        self.settle(states, row);
     }
 
     fn absorbs(&self, results: &Self::Output, row: &Row) -> bool {

@@ -3,6 +3,8 @@
 //! Rows that never end and come in the order of their starts go through one `scan`. Any others go through a
 //! `reduce`, which works out each snapshot of a partition whole.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlparser::tokenizer::Span;
@@ -10,7 +12,7 @@ use sqlparser::tokenizer::Span;
 use super::aggregates::{AggregateCall, RowAggregate};
 use super::expr::{Columns, Expr};
 use super::offset::{Offset, least_spread, ticks_of};
-use super::order::{Direction, Place, Placed};
+use super::order::{Direction, Place};
 use super::stage::{Stage, as_exprs, computed};
 use super::value::heap_bytes;
 use super::{Row, Value};
@@ -18,6 +20,9 @@ use crate::Frame;
 use crate::aggregate::{Aggregate, Max, Min, of_all};
 use crate::model::Time;
 use crate::scan::frames::{Frames, Position, position_of};
+
+/// A row behind its places in the order. The recording of a `scan` and its states share the values.
+type Shared = (Vec<Place>, Arc<[Value]>);
 
 pub(super) struct Framing {
     pub partition: Vec<Expr>,
@@ -78,7 +83,9 @@ impl Framing {
             values.extend((!values.contains(argument)).then(|| argument.clone()));
             arguments.extend(values.iter().position(|value| value == argument));
         }
-        let rows = stage.placed(&self.partition, &self.order, &values, &self.label);
+        // A scan's own order stands for the first key.
+        let order = &self.order[usize::from(is_ordered)..];
+        let rows = stage.placed_as(&self.partition, order, &values, &self.label, Arc::<[Value]>::from);
 
         let results = self.calls.iter().map(|(column, ..)| (*column, Offset::UNKNOWN)).collect_vec();
         let lanes = arguments
@@ -86,20 +93,20 @@ impl Framing {
             .zip(self.calls)
             .map(|(argument, (_, frame, measure))| (frame, measure.lane(frame, argument)));
         let places = all.iter().positions(|column| wanted.contains(column)).collect_vec();
-        let finish = move |(_, row): &Placed, results: Vec<Option<Result<Value, String>>>| -> Result<Row, String> {
+        let finish = move |(_, row): &Shared, results: Vec<Option<Result<Value, String>>>| -> Result<Row, String> {
             let results = results.into_iter().map(|result| result.unwrap_or(Ok(Value::Null)));
             let mut output = Row::with_capacity(places.len() + results.len());
             output.extend(places.iter().map(|&place| row[place].clone()));
             results.process_results(|results| output.extend(results)).map(|()| output)
         };
         let frames =
-            Frames { lanes: lanes.collect(), pick: Lane::pick, are_peers: |a: &Placed, b: &Placed| a.0 == b.0, finish };
+            Frames { lanes: lanes.collect(), pick: Lane::pick, are_peers: |a: &Shared, b: &Shared| a.0 == b.0, finish };
         let (outcomes, delay) = if is_ordered {
             let framed = rows.framed(frames).labelled(format!("to {}", self.label));
             (framed.map(|(_, row)| row), framed.facts().longest_life())
         } else {
             let whole =
-                move |rows: Vec<Placed>| frames.of_all(&rows.into_iter().map(|row| (position(&row), row)).collect());
+                move |rows: Vec<Shared>| frames.of_all(&rows.into_iter().map(|row| (position(&row), row)).collect());
             let lists = rows.reduce(of_all(whole)).labelled(format!("to {}, for the whole partition", self.label));
             (lists.flat_map(|(_, rows)| rows), rows.facts().closes_after())
         };
@@ -113,7 +120,7 @@ impl Framing {
 }
 
 /// What a RANGE measures its distances on.
-fn position((places, _): &Placed) -> Position {
+fn position((places, _): &Shared) -> Position {
     match places.first() {
         Some(Place::First) => position_of(Time::NEG_INFINITY),
         Some(Place::Last) => position_of(Time::INFINITY),
@@ -139,7 +146,7 @@ enum Lane {
 }
 
 impl Lane {
-    fn pick(&self, edges: [&Placed; 2]) -> Option<Result<Value, String>> {
+    fn pick(&self, edges: [&Shared; 2]) -> Option<Result<Value, String>> {
         let &Lane::Picked { argument, is_last } = self else { return None };
         Some(Ok(edges[usize::from(is_last)].1[argument].clone()))
     }
@@ -148,16 +155,16 @@ impl Lane {
 #[derive(Clone, Serialize, Deserialize)]
 enum LaneState {
     Total(<RowAggregate as Aggregate<Row>>::State),
-    Edge(Box<<Max as Aggregate<Placed>>::State>),
+    Edge(Box<<Max as Aggregate<Shared>>::State>),
     Picked,
 }
 
 /// Calls a method of `Aggregate` that takes a state and a value, on whichever aggregate the lane stands for.
 macro_rules! update {
-    ($method:ident) => {
-        fn $method(&self, state: &mut LaneState, row: &Placed) {
+    ($method:ident, $of_total:ident $(, $sign:literal)?) => {
+        fn $method(&self, state: &mut LaneState, row: &Shared) {
             match (self, state) {
-                (Lane::Total(total), LaneState::Total(state)) => total.$method(state, &row.1),
+                (Lane::Total(total), LaneState::Total(state)) => total.$of_total(state, &row.1 $(, $sign)?),
                 (Lane::Edge { argument, ignores_nulls: true, .. }, _) if row.1[*argument].is_null() => {}
                 (Lane::Edge { is_last: true, .. }, LaneState::Edge(state)) => Max.$method(&mut **state, row),
                 (_, LaneState::Edge(state)) => Min.$method(&mut **state, row),
@@ -167,7 +174,7 @@ macro_rules! update {
     };
 }
 
-impl Aggregate<Placed> for Lane {
+impl Aggregate<Shared> for Lane {
     type State = LaneState;
     type Output = Result<Value, String>;
 
@@ -179,9 +186,9 @@ impl Aggregate<Placed> for Lane {
         }
     }
 
-    update!(add);
-    update!(remove);
-    update!(keep_for_ever);
+    update!(add, update, 1);
+    update!(remove, update, -1);
+    update!(keep_for_ever, settle);
 
     fn result(&self, state: &LaneState) -> Option<Self::Output> {
         match (self, state) {
@@ -189,8 +196,8 @@ impl Aggregate<Placed> for Lane {
                 Some(total.result(state)?.map(|mut row| row.swap_remove(0)))
             }
             (&Lane::Edge { argument, is_last, .. }, LaneState::Edge(state)) => {
-                let (_, mut row) = if is_last { Max.result(&**state) } else { Min.result(&**state) }?;
-                Some(Ok(row.swap_remove(argument)))
+                let (_, row) = if is_last { Max.result(&**state) } else { Min.result(&**state) }?;
+                Some(Ok(row[argument].clone()))
             }
             _ => None,
         }

@@ -1,12 +1,12 @@
 //! Readies a stage's rows for an operator to which their order matters.
 
 use super::expr::Expr;
-use super::order::{Direction, Placed};
+use super::order::{Direction, Place, Placed};
 use super::relation::Origin;
 use super::stage::{Stage, computed};
 use super::{Row, Value};
 use crate::dataflow::Stream;
-use crate::model::{Span, Time};
+use crate::model::{Data, Span, Time};
 
 impl Stage {
     /// The rows as OVER reads them, and whether they never end and `order` is that of their starts. In the order of
@@ -33,10 +33,23 @@ impl Stage {
         values: &[Expr],
         label: &str,
     ) -> Stream<(Row, Placed)> {
+        self.placed_as(partition, order, values, label, std::convert::identity)
+    }
+
+    /// The same, with the values in whatever `hold` puts them in.
+    pub fn placed_as<V: Data>(
+        &self,
+        partition: &[Expr],
+        order: &[(Expr, Direction)],
+        values: &[Expr],
+        label: &str,
+        hold: fn(Row) -> V,
+    ) -> Stream<(Row, (Vec<Place>, V))> {
         let (keys, directions): (Vec<Expr>, Vec<Direction>) = order.iter().cloned().unzip();
         let rows = self.keyed(partition, &[values, &keys].concat(), 0, &format!("take the values for {label}"));
         let width = values.len();
-        let placed = rows.map_values(move |mut row: Row| (Direction::places(&directions, row.drain(width..)), row));
+        let placed =
+            rows.map_values(move |mut row: Row| (Direction::places(&directions, row.drain(width..)), hold(row)));
         placed.labelled("put them in order")
     }
 
