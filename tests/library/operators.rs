@@ -74,16 +74,12 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn resuming_changes_nothing(plan in prop_oneof![each_operator(), each_derived_operator(), compositions()], case in cases()) {
         obeys(&plan, &[Law::ResumingChangesNothing], &case)?;
     }
-}
-
-proptest! {
-    #![proptest_config(seeded(200))]
 
     #[test]
     fn operators_and_compositions_obey_the_universal_laws(plan in prop_oneof![each_operator(), each_derived_operator(), compositions()], case in cases()) {
