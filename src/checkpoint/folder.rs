@@ -3,6 +3,8 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -20,6 +22,8 @@ const CHECKPOINT: &str = "checkpoint";
 pub(super) const LOG: &str = "log";
 const UNFINISHED: &str = "unfinished";
 
+const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+
 #[derive(Debug)]
 pub(crate) struct Folder {
     pub path: PathBuf,
@@ -36,6 +40,17 @@ pub(crate) struct Folder {
 pub(crate) fn sync_folder_of(file: &Path) -> io::Result<()> {
     let folder = Path::new(".").join(file.parent().unwrap_or(file));
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// A process that has been killed keeps its lock until its memory is freed, and may be started again before that.
+fn take_lock(lock: &File) -> Result<(), TryLockError> {
+    let began = Instant::now();
+    loop {
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_PATIENCE => sleep(Duration::from_millis(10)),
+            outcome => return outcome,
+        }
+    }
 }
 
 /// The format's number and the rest, if it is whole.
@@ -60,7 +75,7 @@ impl Folder {
         };
         fs::create_dir_all(path).map_err(unusable)?;
         let lock = File::options().append(true).create(true).open(path.join("lock")).map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
+        take_lock(&lock).map_err(|error| match error {
             TryLockError::WouldBlock => {
                 refuse(format!("another run is using {shown}; stop it, or name another folder"))
             }

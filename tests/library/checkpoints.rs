@@ -49,6 +49,18 @@ fn what_has_changed_is_refused_by_name() {
 }
 
 #[test]
+fn a_run_that_is_just_ending_is_waited_for() {
+    let (folder, query) = (tempfile::tempdir().unwrap(), sums(&Input::log("t"), 5));
+    let mut ending = Checkpoints::new(&folder);
+    drop(ending.resume::<_, ()>(&query, Level::MIDDLE).unwrap());
+    std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_millis(50));
+        drop(ending);
+    });
+    assert!(Checkpoints::new(&folder).resume::<_, ()>(&query, Level::MIDDLE).is_ok());
+}
+
+#[test]
 fn one_is_due_only_between_steps() {
     let (folder, input) = (tempfile::tempdir().unwrap(), Input::log("t"));
     let mut checkpoints = Checkpoints::new(&folder).every_messages(3);

@@ -1,6 +1,6 @@
 //! A replay under checkpoints: when one is cut, and what it holds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -53,6 +53,10 @@ pub(in crate::cli) struct Keeper {
     committed_at: Instant,
 }
 
+fn mark(path: Option<&Path>) -> Result<Option<Mark>, Failure> {
+    path.map_or(Ok(None), |path| Mark::of(path).map_err(|error| Failure::writing(path.display(), &error)))
+}
+
 impl Keeper {
     pub fn new(folder: Folder, timer: Timer, id: u64) -> Keeper {
         Keeper { folder, timer, id, scales: [None; 2], side_files: Default::default(), committed_at: Instant::now() }
@@ -67,14 +71,13 @@ impl Keeper {
     }
 
     fn mark_side_files(&self) -> Result<[Option<Mark>; 3], Failure> {
-        let mark = |path: &PathBuf| Mark::of(path).map_err(|error| Failure::writing(path.display(), &error));
-        let [late, skipped, recording] = self.side_files.each_ref().map(|path| path.as_ref().map_or(Ok(None), mark));
+        let [late, skipped, recording] = self.side_files.each_ref().map(|path| mark(path.as_deref()));
         Ok([late?, skipped?, recording?])
     }
 
-    /// Once every output is whole.
-    pub fn finish(mut self) -> Result<(), Failure> {
-        self.mark_side_files()?;
+    /// Once every output is whole. A run that has finished is not run again, so they are synced first.
+    pub fn finish(mut self, metrics: Option<&Path>) -> Result<(), Failure> {
+        self.mark_side_files().and(mark(metrics))?;
         // Twice, so that no damage can lead back to a checkpoint whose spools have gone.
         (0..2).try_for_each(|_| self.folder.write(&Saved::Finished)).map_err(Failure::of_run)?;
         Spools::remove_all(&self.folder.path).map_err(|error| Failure::of_run(self.folder.cannot_write(&error)))

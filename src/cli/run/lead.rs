@@ -92,7 +92,7 @@ pub(super) fn lead(
     let counts = summary::Counts::of(&mut replay, &plan);
     metrics.map_or(Ok(()), |output| counts.write(output)).map_err(|error| Failure::writing("the metrics", &error))?;
     outcome?;
-    replay.keeper.take().map_or(Ok(()), Keeper::finish)?;
+    replay.keeper.take().map_or(Ok(()), |keeper| keeper.finish(flags.metrics.as_deref()))?;
     conclude(arguments, &replay, skipped_path.as_deref(), &counts.summary(scales), plan.live_input().is_some())
 }
 
