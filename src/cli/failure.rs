@@ -46,21 +46,15 @@ impl Failure {
         if error.kind() == io::ErrorKind::BrokenPipe { Failure::ClosedPipe } else { Failure::writing(target, error) }
     }
 
-    /// The library's errors of checkpoints and clusters end with the way out.
-    fn parted(error: Error) -> String {
-        let whole = error.to_string();
-        let (message, help) = whole.rsplit_once("; ").unwrap_or((&whole, "run again"));
-        text(message, help)
-    }
-
     /// A checkpoint or a cluster that does not suit the call.
     pub fn refusal(error: Error) -> Failure {
-        Failure::Call(Failure::parted(error))
+        let DataError { message, help, .. } = DataError::parted(&error);
+        Failure::call(message, help)
     }
 
     /// A checkpoint or a cluster that has failed.
     pub fn of_run(error: Error) -> Failure {
-        Failure::Run(Failure::parted(error))
+        DataError::parted(&error).into()
     }
 
     /// An output that is not as a checkpoint left it.

@@ -6,24 +6,7 @@ use super::node::Holds;
 use crate::aggregate::{Aggregate, Max, Min};
 use crate::model::{Data, Span, Time};
 use crate::scan::frames::{Frame, Frames};
-
-/// A lane that keeps nothing, as its result is one of the frame's rows.
-struct Picked;
-
-impl<V: Data> Aggregate<V> for Picked {
-    type State = ();
-    type Output = V;
-
-    fn empty(&self) {}
-
-    fn add(&self, (): &mut (), _: &V) {}
-
-    fn remove(&self, (): &mut (), _: &V) {}
-
-    fn result(&self, (): &()) -> Option<V> {
-        None
-    }
-}
+use crate::scan::windows::NoResult;
 
 fn beside<V: Clone, O>(value: &V, mut results: Vec<Option<O>>) -> (V, Option<O>) {
     (value.clone(), results.pop().flatten())
@@ -65,7 +48,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     fn neighbour(&self, offset: i64) -> Stream<(K, (V, Option<V>))> {
-        let lanes = vec![(Frame::rows(offset..=offset), Picked)];
+        let lanes = vec![(Frame::rows(offset..=offset), NoResult)];
         self.framed(Frames { lanes, pick: |_, [only, _]| Some(only.clone()), are_peers: |_, _| true, finish: beside })
     }
 

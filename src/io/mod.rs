@@ -71,6 +71,13 @@ impl DataError {
         !matches!(error, Error::Row(_) | Error::Panicked(_) | Error::Checkpoint(_) | Error::Cluster(_))
     }
 
+    /// The library's errors of checkpoints and clusters end with the way out.
+    pub fn parted(error: &Error) -> Self {
+        let whole = error.to_string();
+        let (message, help) = whole.rsplit_once("; ").unwrap_or((&whole, "run again"));
+        DataError::new(message, help)
+    }
+
     /// A run's error in the command line's terms, with times as the input writes them.
     pub fn of_run(error: Error, scale: Scale) -> Self {
         match error {
@@ -79,10 +86,7 @@ impl DataError {
                 "mend or filter out the rows at fault; an expression can be guarded with CASE or TRY_CAST",
             ),
             Error::Panicked(_) => DataError::new(error, "this is a fault in recant; please report it"),
-            Error::Checkpoint(text) | Error::Cluster(text) => {
-                let (message, help) = text.rsplit_once("; ").unwrap_or((&text, "run again"));
-                DataError::new(message, help)
-            }
+            Error::Checkpoint(_) | Error::Cluster(_) => DataError::parted(&error),
             Error::Late { input, sync_time, sealed } => {
                 let (by, about, sealed) =
                     (scale.show_span(sealed.since(sync_time)), scale.show(sync_time), scale.show(sealed));
