@@ -93,7 +93,10 @@ impl Lane {
 
 impl Drop for Lane {
     fn drop(&mut self) {
-        self.mesh().send_all(&Frame::Closed(self.number, self.failure.clone()));
+        // A process that has yet to notice the cluster's failure must hear its cause, or it would blame this one.
+        let of_cluster = self.mesh().news().failure.clone();
+        self.mesh()
+            .send_all(&of_cluster.map_or_else(|| Frame::Closed(self.number, self.failure.clone()), Frame::Failed));
         self.mesh().update(|news| {
             news.dropped.insert(self.number);
             news.data.retain(|(_, lane), _| *lane != self.number);
