@@ -1,13 +1,13 @@
 //! Several processes on loopback.
 
 use std::io::Write;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use itertools::Itertools;
 
 use super::{QUERIES, TABLES, counting, with_inputs};
-use crate::running::Running;
+use crate::running::{Running, eventually};
 use crate::{Case, WINDOWED_COUNT};
 
 /// Free ports from below those that the system hands out, so that no other test takes one meanwhile.
@@ -104,6 +104,18 @@ fn processes_that_differ_refuse_each_other() {
             [cases[0].start(&format!("{hosts} --process 0")), cases[1].start(&format!("{hosts} --process 1 {flags}"))];
         runs.into_iter().for_each(|run| run.end().says(1, &[says, "start every process alike"]));
     }
+}
+
+#[test]
+fn another_version_is_refused() {
+    let (case, hosts) = (counting(), hosts(2));
+    let run = case.start(&format!("{hosts} --process 0"));
+    let port: u16 = hosts.split([' ', ',']).nth(1).unwrap().parse().unwrap();
+    let mut peer = eventually(String::new, || TcpStream::connect(("127.0.0.1", port)).ok());
+    // The greeting of process 1, with one term. Every version must be able to read it.
+    let hello = b"recant cluster\x01\x01\x11version of recant\x050.0.0";
+    peer.write_all(&[&(hello.len() as u32).to_le_bytes()[..], hello].concat()).unwrap();
+    run.end().says(1, &["process 1 at", "another version of recant (0.0.0, and here"]);
 }
 
 #[test]

@@ -93,8 +93,10 @@ fn a_pipes_writer_may_start_again_or_go_on() {
         let case = counting();
         let mut run = case.start(&flags);
         writeln!(run.child.stdin.as_ref().unwrap(), "{}", whole.lines().take(9).join("\n")).unwrap();
-        // The eighth row is the first to close the second window, and has to be followed by something.
-        run.until("a log", |_| case.checkpoints().len() == 2);
+        // A writer that goes on does not send again what was still in the pipe. The seventh row's step ends only
+        // once the eighth has been taken.
+        let has_all = || fs::read_to_string(case.path("out.changes")).is_ok_and(|out| out.contains(r#""arrival":6,"#));
+        run.until("eight rows", |_| case.checkpoints().len() == 2 && has_all());
         run.signal("INT");
         let open_pipe = run.child.stdin.take();
         run.end().says(130, &["resumes"]);
