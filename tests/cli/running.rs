@@ -92,6 +92,17 @@ impl Running {
         );
     }
 
+    /// A signal is only queued, and a write that is under way still ends. So this waits until the process has stopped.
+    pub fn freeze(&self) {
+        self.signal("STOP");
+        let id = self.child.id().to_string();
+        let is_stopped = || match std::fs::read_to_string(format!("/proc/{id}/stat")) {
+            Ok(status) => status.contains(") T "),
+            Err(_) => Command::new("ps").args(["-o", "stat=", "-p", &id]).output().unwrap().stdout.contains(&b'T'),
+        };
+        eventually(|| "it to stop".into(), || is_stopped().then_some(()));
+    }
+
     pub fn interrupt(self) -> Outcome {
         self.signal("INT");
         self.end()

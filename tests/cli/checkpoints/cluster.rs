@@ -76,7 +76,7 @@ fn a_process_that_hangs_is_given_up_on() {
         runs[0].child.stdin.as_ref().unwrap().write_all(b"ts,arrival\n1,1\n").unwrap();
         runs[0].until("their start", |_| !case.checkpoints().is_empty());
         let hung = runs.remove(victim);
-        hung.signal("STOP");
+        hung.freeze();
         runs.into_iter().for_each(|run| run.end().says(1, &[&format!("process {victim} at"), "silent for 2s"]));
     }
 }

@@ -15,7 +15,9 @@ fn crashed() -> Case {
 fn refuses(case: &Case, flags: &str, parts: &[&str]) {
     let before = case.files();
     case.run(flags).says(2, parts);
-    assert!(case.files() == before);
+    let after = case.files();
+    let touched = Vec::from_iter(before.keys().chain(after.keys()).filter(|&name| before.get(name) != after.get(name)));
+    assert!(touched.is_empty(), "{touched:?}");
 }
 
 #[test]
@@ -85,7 +87,7 @@ fn a_second_run() {
     let case = counting();
     let first = case.start(&format!("{KEPT} --speed 0.0001 --unit s --record r"));
     first.until("a row", |_| case.path("r").exists() && case.read("r").contains("insert"));
-    first.signal("STOP");
+    first.freeze();
     refuses(&case, KEPT, &["another run is using saved"]);
 }
 
