@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use crate::workload::{Checksum, GAP, Query, Row, SLIDE, TOP, UNMATCHED, WINDOW, Workload, is_too_fast};
+use crate::workload::{Checksum, GAP, Query, Row, SLIDE, TOP, UNMATCHED, Workload, is_too_fast};
 
 pub fn run(workload: Workload, rows: &[Row]) -> Checksum {
     match workload.query {
         Query::Passing => passing(rows, workload.lifetime),
-        Query::Tumbling => tumbling(rows),
+        Query::Tumbling => tumbling(rows, workload.window()),
         Query::MovingSum => moving::<Total>(rows, workload.lifetime),
         Query::Join => join::<false>(rows, workload.lifetime),
         Query::MovingMax => moving::<Descending>(rows, workload.lifetime),
@@ -53,16 +53,16 @@ fn fraud(rows: &[Row], lifetime: i64) -> Checksum {
     checksum
 }
 
-fn tumbling(rows: &[Row]) -> Checksum {
+fn tumbling(rows: &[Row], size: i64) -> Checksum {
     let (mut checksum, mut open) = (Checksum::default(), HashMap::<u32, (i64, i64)>::default());
     // On ordered input, row i has time i.
-    for window in rows.chunks(WINDOW as usize) {
+    for window in rows.chunks(size as usize) {
         for row in window {
             let (count, sum) = open.entry(row.key).or_default();
             *count += 1;
             *sum += i64::from(row.value);
         }
-        open.drain().for_each(|(key, (count, sum))| checksum.add((key, count, sum), window[0].time + WINDOW - 1, 1));
+        open.drain().for_each(|(key, (count, sum))| checksum.add((key, count, sum), window[0].time + size - 1, 1));
     }
     checksum
 }

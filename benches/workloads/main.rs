@@ -1,15 +1,18 @@
 //! Nine workloads beside the floor and differential dataflow, and how their cost scales.
-//! `docs/performance.md` defines them. Every timed run's checksum must equal the floor's.
+//! `docs/performance.md` defines them. Every timed run's checksum must equal the floor's, or where events
+//! have their own ends, differential's.
 
 mod differential;
 mod floor;
 mod ours;
+mod sql;
 mod workload;
 
 use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
+use itertools::{Itertools, iproduct};
 use recant::{Level, Metrics};
 
 use ours::Setup;
@@ -36,9 +39,19 @@ struct Measured {
 }
 
 impl Measured {
-    fn seconds_per_output(&self) -> f64 {
+    /// Of the input and the output together.
+    fn seconds_per_message(&self) -> f64 {
         let Metrics { input_messages, inserts, retractions, .. } = self.metrics;
-        self.seconds_per_event * input_messages as f64 / (inserts + retractions) as f64
+        self.seconds_per_event * input_messages as f64 / (input_messages + inserts + retractions) as f64
+    }
+
+    /// Its cost for each event as a multiple of `base`'s; and for each message, if it has far more output.
+    fn against(&self, base: &Measured) -> String {
+        let per_event = self.seconds_per_event / base.seconds_per_event;
+        match self.seconds_per_message() / base.seconds_per_message() {
+            per_message if 1.5 * per_message < per_event => format!("{per_event:.1} ({per_message:.2})"),
+            _ => format!("{per_event:.2}"),
+        }
     }
 }
 
@@ -47,6 +60,7 @@ enum Contender {
     Floor,
     Differential,
     Ours(Setup),
+    Sql(Level),
 }
 
 impl Contender {
@@ -54,6 +68,7 @@ impl Contender {
         match self {
             Contender::Floor => (floor::run(workload, rows), Metrics::default()),
             Contender::Differential => (differential::run(workload, rows), Metrics::default()),
+            Contender::Sql(level) => (sql::run(workload, rows, level), Metrics::default()),
             Contender::Ours(setup) => ours::run(workload, rows, setup).expect("no row is late"),
         }
     }
@@ -65,25 +80,26 @@ impl Contender {
 fn race(criterion: &mut Criterion, name: &str, disordered: bool, entries: &[(Contender, Workload)]) -> Vec<Measured> {
     let prepare = |&(contender, workload): &(Contender, Workload)| {
         let rows = workload.rows(disordered && !matches!(contender, Contender::Floor));
-        (rows, floor::run(workload, &workload.rows(false)))
+        let judge = if workload.has_own_ends { differential::run } else { floor::run };
+        (rows, judge(workload, &workload.rows(false)))
     };
     let inputs = LazyCell::new(|| entries.iter().map(prepare).collect::<Vec<_>>());
     let mut fastest: Vec<Measured> = Vec::new();
     let mut round = || {
-        let mut ours = Duration::ZERO;
+        let mut of_ours = Duration::ZERO;
         for (index, (&(contender, workload), (rows, expected))) in entries.iter().zip(&*inputs).enumerate() {
             let began = Instant::now();
             let (checksum, metrics) = contender.run(workload, rows);
             let took = began.elapsed();
-            assert_eq!(checksum, *expected, "entry {index} of {name} disagrees with the floor");
-            ours += if matches!(contender, Contender::Ours(_)) { took } else { Duration::ZERO };
+            assert_eq!(checksum, *expected, "entry {index} of {name} has a wrong checksum");
+            of_ours += if matches!(contender, Contender::Ours(_)) { took } else { Duration::ZERO };
             let seconds_per_event = took.as_secs_f64() / workload.events as f64;
             match fastest.get_mut(index) {
                 Some(best) => best.seconds_per_event = best.seconds_per_event.min(seconds_per_event),
                 None => fastest.push(Measured { seconds_per_event, metrics }),
             }
         }
-        ours
+        of_ours
     };
     let mut group = criterion.benchmark_group(entries[0].1.query.to_string());
     group.sampling_mode(SamplingMode::Flat);
@@ -110,30 +126,54 @@ fn against_peers(criterion: &mut Criterion, query: Query, disordered: bool) -> O
     Some(format!("| {query} | {input} | {floor:.0} | {peer:.2} | {strong:.1} | {middle:.1} | {ratios} |"))
 }
 
+fn ours(level: Level, workload: Workload) -> (Contender, Workload) {
+    (Contender::Ours(Setup::plain(level)), workload)
+}
+
 fn scaling(criterion: &mut Criterion, query: Query, (level_name, level): (&str, Level)) -> Option<String> {
     let standard =
-        Workload::standard(query, EVENTS / if matches!(query, Query::LeftJoin | Query::Top) { 20 } else { 4 });
+        Workload::standard(query, EVENTS / if matches!(query, Query::LeftJoin | Query::Top) { 20 } else { 8 });
     let mut workloads = vec![standard, Workload { events: 10 * standard.events, ..standard }];
     if matches!(query, Query::MovingSum | Query::MovingMax | Query::Hop | Query::Fraud) {
         // Twice the lifetime in events, so that the state is at its full size for half of the run.
         workloads.push(Workload { events: 2 * EVENTS, lifetime: 100 * standard.lifetime, ..standard });
         workloads.push(Workload { events: EVENTS / 20, keys: 1, ..standard });
     }
-    let entries: Vec<_> =
-        workloads.into_iter().map(|workload| (Contender::Ours(Setup::plain(level)), workload)).collect();
+    let entries = Vec::from_iter(workloads.into_iter().map(|workload| ours(level, workload)));
     let results = race(criterion, &format!("scaling, {level_name}"), true, &entries);
     let [base, long, of_moving @ ..] = results.as_slice() else { return None };
-    let cost = |other: &Measured| other.seconds_per_event / base.seconds_per_event;
-    let of_moving = match of_moving {
-        [lasting, hot] if hot.metrics.corrections > base.metrics.corrections => {
-            let per_output = hot.seconds_per_output() / base.seconds_per_output();
-            format!("{:.2} | {:.1}; per output {per_output:.2}", cost(lasting), cost(hot))
-        }
-        [lasting, hot] => format!("{:.2} | {:.2}", cost(lasting), cost(hot)),
-        _ => " | ".to_owned(),
-    };
+    let of_moving = [0, 1].map(|index| of_moving.get(index).map_or(String::new(), |other| other.against(base)));
     let memory = long.metrics.peak_state_bytes as f64 / base.metrics.peak_state_bytes as f64;
-    Some(format!("| {query} | {level_name} | {:.1} | {memory:.2} | {of_moving} |", 10.0 * cost(long)))
+    Some(format!("| {query} | {level_name} | {} | {memory:.2} | {} |", long.against(base), of_moving.join(" | ")))
+}
+
+fn under_stress(criterion: &mut Criterion, query: Query) -> Option<String> {
+    let standard = Workload::standard(query, EVENTS / 4);
+    let workloads = [
+        standard,
+        Workload { has_watermark: false, ..standard },
+        Workload { has_watermark: false, events: 10 * standard.events, ..standard },
+        // They live long enough to be held at once.
+        Workload { keys: 1_000_000, lifetime: 1_000_000, events: 2 * EVENTS, ..standard },
+        Workload { keys: 1, events: if query == Query::Join { 5_000 } else { EVENTS / 20 }, ..standard },
+        Workload { delays: 100 * standard.delays, ..standard },
+    ];
+    let results = race(criterion, "stress", true, &workloads.map(|workload| ours(Level::MIDDLE, workload)));
+    let (base, others) = results.split_first()?;
+    Some(format!("| {query} | {} |", others.iter().map(|other| other.against(base)).join(" | ")))
+}
+
+fn in_other_forms(criterion: &mut Criterion, query: Query, (level_name, level): (&str, Level)) -> Option<String> {
+    let standard = Workload::standard(query, EVENTS / 2);
+    let mut entries = vec![ours(level, standard), (Contender::Sql(level), standard)];
+    entries.extend((query != Query::Tumbling).then(|| ours(level, Workload { has_own_ends: true, ..standard })));
+    let results = race(criterion, &format!("forms, {level_name}"), true, &entries);
+    let cost = |index: usize| Some(results.get(index)?.seconds_per_event / results[0].seconds_per_event);
+    Some(format!(
+        "| {query} | {level_name} | {:.1} | {} |",
+        cost(1)?,
+        cost(2).map_or(String::new(), |cost| format!("{cost:.2}"))
+    ))
 }
 
 fn with_checkpoints(criterion: &mut Criterion) -> Option<String> {
@@ -165,16 +205,19 @@ fn print_table(title: &str, columns: &[&str], rows: &[String]) {
 
 fn main() {
     let quick = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200));
-    let mut criterion = quick.measurement_time(Duration::from_secs(3)).configure_from_args();
+    let mut criterion = quick.measurement_time(Duration::from_secs(1)).configure_from_args();
     let (mut peers, mut scaled) = (Vec::new(), Vec::new());
     for query in QUERIES {
-        peers.extend(
-            [false, true].into_iter().filter_map(|disordered| against_peers(&mut criterion, query, disordered)),
-        );
+        let inputs = if QUERIES[..4].contains(&query) { &[false, true][..] } else { &[true] };
+        peers.extend(inputs.iter().filter_map(|&disordered| against_peers(&mut criterion, query, disordered)));
         scaled.extend(LEVELS.into_iter().filter_map(|level| scaling(&mut criterion, query, level)));
     }
-    let shared = itertools::iproduct!([Query::MovingSum, Query::MovingMax], LEVELS);
+    let shared = iproduct!([Query::MovingSum, Query::MovingMax], LEVELS);
     let shared = Vec::from_iter(shared.filter_map(|(query, level)| on_two_workers(&mut criterion, query, level)));
+    let stressed = Vec::from_iter(QUERIES[..4].iter().filter_map(|&query| under_stress(&mut criterion, query)));
+    let forms =
+        iproduct!(&QUERIES[..4], LEVELS).filter_map(|(&query, level)| in_other_forms(&mut criterion, query, level));
+    let forms = Vec::from_iter(forms);
     let saved = Vec::from_iter(with_checkpoints(&mut criterion));
     criterion.final_summary();
     print_table(
@@ -183,8 +226,18 @@ fn main() {
         &peers,
     );
     print_table(
+        "Cost as a multiple of the typed API's with constant lifetimes, on disordered input.",
+        &["workload", "level", "SQL, in memory", "events with their own ends"],
+        &forms,
+    );
+    print_table(
+        "Cost for each event (and message) at middle, as a multiple of the standard workload's.",
+        &["workload", "no watermark", "and events ×10", "a million keys", "one hot key", "delays ×100"],
+        &stressed,
+    );
+    print_table(
         "Against the standard workload, on disordered input.",
-        &["workload", "level", "events ×10: time", "events ×10: state", "lifetime ×100: cost", "one hot key: cost"],
+        &["workload", "level", "events ×10: cost", "events ×10: state", "lifetime ×100: cost", "one hot key: cost"],
         &scaled,
     );
     print_table(

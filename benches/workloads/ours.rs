@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use recant::aggregate::{Count, Max, Sum};
-use recant::{Checkpoints, Data, Error, Event, Input, Level, Metrics, Options, Output, Run, Stream};
+use recant::{Checkpoints, Data, Error, Event, Input, Level, Metrics, Options, Run, Stream, Time};
 
-use crate::workload::{Checksum, GAP, LAG, Query, Row, SLIDE, TOP, UNMATCHED, WINDOW, Workload, is_too_fast};
+use crate::workload::{Checksum, GAP, Query, Row, SLIDE, TOP, UNMATCHED, Workload, is_too_fast};
 
 #[derive(Clone, Copy)]
 pub struct Setup {
@@ -21,12 +21,17 @@ impl Setup {
 }
 
 pub fn run(workload: Workload, rows: &[Row], setup: Setup) -> Result<(Checksum, Metrics), Error> {
-    let inputs = ["left", "right"].map(|name| Input::<(u32, u32)>::log(name).watermark(LAG));
-    let [left, right] = inputs.each_ref().map(|input| input.stream().moving(workload.lifetime));
+    let log = |name: &str| Input::<(u32, u32)>::log(name);
+    let inputs = ["left", "right"]
+        .map(|name| if workload.has_watermark { log(name).watermark(workload.lag()) } else { log(name) });
+    let lasting = |input: &Input<_>| {
+        if workload.has_own_ends { input.stream() } else { input.stream().moving(workload.lifetime) }
+    };
+    let ([left, right], rows) = (inputs.each_ref().map(lasting), (workload, rows));
     let (one, both) = (&inputs[..1], &inputs[..]);
     match workload.query {
         Query::Tumbling => {
-            let query = inputs[0].stream().tumbling(WINDOW).reduce((Count, Sum));
+            let query = inputs[0].stream().tumbling(workload.window()).reduce((Count, Sum));
             drive(&query, setup, one, rows, |((key, _), (count, sum))| (key, count.cast_signed(), sum as i64))
         }
         Query::Passing => drive(&left, setup, one, rows, |(key, value)| (key, value.into(), 0)),
@@ -62,7 +67,7 @@ fn drive<R: Data>(
     query: &Stream<R>,
     setup: Setup,
     inputs: &[Input<(u32, u32)>],
-    rows: &[Row],
+    (workload, rows): (Workload, &[Row]),
     fields: impl Fn(R) -> (u32, i64, i64),
 ) -> Result<(Checksum, Metrics), Error> {
     let (options, mut checksum) = (Options::new(setup.level).workers(setup.workers), Checksum::default());
@@ -75,21 +80,18 @@ fn drive<R: Data>(
         None => Run::new(query, options)?,
     };
     let mut fold_output = |run: &mut Run<R>| {
-        for output in run.drain() {
-            if let Output::Change { change, .. } = output {
-                let row = fields(change.row);
-                change.old_end.ticks().into_iter().for_each(|time| checksum.add(row, time, 1));
-                change.new_end.ticks().into_iter().for_each(|time| checksum.add(row, time, -1));
-            }
+        for (_, change) in run.drain_changes() {
+            checksum.move_end(fields(change.row), change.old_end.ticks(), change.new_end.ticks());
         }
     };
     for chunk in rows.chunks(256) {
         if let Some(checkpoints) = checkpoints.as_mut().filter(|own| own.is_due(&run, chunk[0].arrival)) {
             checkpoints.save(&mut run, &chunk[0].arrival)?;
         }
-        let event = |row: &Row| Event::since(row.time, (row.key, row.value));
+        let end = move |row: &Row| if workload.has_own_ends { workload.end_of(row).into() } else { Time::INFINITY };
+        let event = move |row: &Row| Event::new(row.time, end(row), (row.key, row.value));
         match inputs {
-            [only] => run.insert_all(only, chunk.iter().map(|row| (row.arrival, event(row))))?,
+            [only] => run.insert_all(only, chunk.iter().map(move |row| (row.arrival, event(row))))?,
             _ => {
                 chunk.iter().try_for_each(|row| run.insert(&inputs[row.time as usize % 2], row.arrival, event(row)))?
             }

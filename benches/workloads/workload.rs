@@ -2,9 +2,6 @@
 
 use std::fmt;
 
-/// How far the watermark lags, and so the longest delay.
-pub const LAG: i64 = 1_000;
-pub const WINDOW: i64 = 100_000;
 /// A hop's size is its workload's lifetime.
 pub const SLIDE: i64 = 1_000;
 pub const GAP: i64 = 2_000;
@@ -49,7 +46,12 @@ pub struct Workload {
     pub query: Query,
     pub events: u64,
     pub keys: u64,
+    /// With `has_own_ends`, on average.
     pub lifetime: i64,
+    pub has_own_ends: bool,
+    /// Every delay is shorter.
+    pub delays: u64,
+    pub has_watermark: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -60,6 +62,7 @@ pub struct Row {
     pub value: u32,
 }
 
+#[inline]
 fn splitmix64(index: u64) -> u64 {
     let z = index.wrapping_add(0x9e37_79b9_7f4a_7c15);
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -74,7 +77,24 @@ impl Workload {
             Query::Hop => 100,
             _ => 1_000,
         };
-        Workload { query, events, keys, lifetime: 10_000 }
+        Workload { query, events, keys, lifetime: 10_000, has_own_ends: false, delays: 1_000, has_watermark: true }
+    }
+
+    /// W1's.
+    pub fn window(self) -> i64 {
+        10 * self.lifetime
+    }
+
+    /// The watermark's.
+    pub fn lag(self) -> i64 {
+        self.delays.cast_signed()
+    }
+
+    #[inline]
+    pub fn end_of(self, row: &Row) -> i64 {
+        let own =
+            || 1 + (((splitmix64(!row.time.cast_unsigned()) >> 32).cast_signed() * (2 * self.lifetime - 1)) >> 32);
+        row.time + if self.has_own_ends { own() } else { self.lifetime }
     }
 
     /// The rows in order of arrival. If `disordered`, a tenth of them are delayed.
@@ -82,7 +102,7 @@ impl Workload {
         assert_eq!(splitmix64(0), 0xe220_a839_7b1d_cdaf);
         let row = |index: u64| {
             let (hash, time) = (splitmix64(index), index.cast_signed());
-            let delay = if disordered && (hash >> 10).is_multiple_of(10) { (hash >> 20) % 1_000 } else { 0 };
+            let delay = if disordered && (hash >> 10).is_multiple_of(10) { (hash >> 20) % self.delays } else { 0 };
             let (key, value) = ((hash % self.keys) as u32, ((hash >> 32) % 100) as u32);
             Row { arrival: time + delay.cast_signed(), time, key, value }
         };
@@ -104,6 +124,13 @@ impl Checksum {
         let row = (i64::from(key) << 44 ^ first << 22 ^ second).wrapping_mul(0x2545_f491_4f6c_dd1d);
         let mixed = (row ^ time).wrapping_mul(0x5851_f42d_4c95_7f2d);
         self.0 = self.0.wrapping_add_signed((mixed ^ mixed >> 29).wrapping_mul(copies));
+    }
+
+    /// An event's end moves. `None` is never.
+    #[inline]
+    pub fn move_end(&mut self, row: (u32, i64, i64), from: Option<i64>, to: Option<i64>) {
+        from.into_iter().for_each(|time| self.add(row, time, 1));
+        to.into_iter().for_each(|time| self.add(row, time, -1));
     }
 }
 

@@ -49,7 +49,7 @@ impl<V: Data, A: Aggregate<V>> Aggregate<V> for Distinct<A> {
 }
 
 /// Counts one more copy of `value`, and says whether it is the first.
-pub(crate) fn put_copy<V: Data>(copies: &mut BTreeMap<V, usize>, value: &V) -> bool {
+pub(crate) fn put_copy<V: Ord + Clone>(copies: &mut BTreeMap<V, usize>, value: &V) -> bool {
     copies.get_mut(value).map(|count| *count += 1).is_none() && copies.insert(value.clone(), 1).is_none()
 }
 

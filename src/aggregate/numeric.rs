@@ -97,6 +97,12 @@ impl Summable for Float {
 }
 
 /// How many values there are.
+///
+/// ```
+/// use recant::aggregate::{Aggregate, Count};
+///
+/// assert_eq!(Count.of(&['a', 'a']), Some(2));
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Count;
 
@@ -170,6 +176,12 @@ impl<V: Number> Aggregate<V> for Sum {
 }
 
 /// The mean, which is fractional for integers too. No values have none.
+///
+/// ```
+/// use recant::{Float, aggregate::{Aggregate, Avg}};
+///
+/// assert_eq!(Avg.of(&[1, 2]), Some(Float::new(1.5)));
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Avg;
 
@@ -220,6 +232,12 @@ pub enum Variance {
 }
 
 /// The standard deviation: the square root of the [`Variance`].
+///
+/// ```
+/// use recant::{Float, aggregate::{Aggregate, Deviation}};
+///
+/// assert_eq!(Deviation::Population.of(&[1, 5]), Some(Float::new(2.0)));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deviation {
     /// Divides by n.

@@ -10,6 +10,10 @@ use super::failure::print_lines;
 use crate::io::{LooseRows, Recording, Rules, Told};
 use crate::model::{Span, Time};
 
+pub(super) const EXAMPLES: &str = "Examples:
+  recant check calls.changes
+  recant run calls.sql | recant check -";
+
 #[derive(Args)]
 pub(super) struct Arguments {
     /// A file in the changes format, or - for stdin

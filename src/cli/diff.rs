@@ -15,6 +15,10 @@ use crate::sql::Scale;
 
 const ROWS_SHOWN: usize = 20;
 
+pub(super) const EXAMPLES: &str = "Examples:
+  recant diff strong.changes middle.changes
+  recant diff ours.changes theirs.changes --events --until 1000";
+
 #[derive(Args)]
 pub(super) struct Arguments {
     /// A file in the changes format, or - for stdin

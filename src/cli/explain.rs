@@ -9,6 +9,10 @@ use super::query::QueryFlags;
 use super::sharing::groups;
 use crate::sql::Table;
 
+pub(super) const EXAMPLES: &str = "Examples:
+  recant explain calls.sql
+  recant explain calls.sql --remember 1h   # what a finite memory would bound";
+
 #[derive(Args)]
 pub(super) struct Arguments {
     #[command(flatten)]

@@ -2,11 +2,13 @@
 
 mod arguments;
 mod check;
+mod demo;
 mod describe;
 mod diff;
 mod explain;
 mod failure;
 mod generate;
+mod in_memory;
 mod lab_flags;
 mod models;
 mod outputs;
@@ -23,31 +25,53 @@ mod sweep;
 mod tune;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 use failure::Failure;
+pub use in_memory::run_in_memory;
 
 /// sqlparser's trees are walked and dropped by recursion. This holds the deepest that `sql::parse`
 /// lets through, in a debug build; the pages that a query does not touch cost nothing.
 const STACK_BYTES: usize = 256 << 20;
 
+const EXAMPLES: &str = "Examples:
+  recant demo
+  recant describe calls.csv
+  recant run calls.sql --consistency strong --emit history
+  recant tune calls.sql --max-error 1%
+
+Each command's own --help has more.";
+
+const COMPLETION_EXAMPLES: &str = "Examples:
+  recant completions bash > ~/.local/share/bash-completion/completions/recant
+  recant completions zsh > ~/.zfunc/_recant   # a folder in $fpath
+  recant completions fish > ~/.config/fish/completions/recant.fish";
+
 /// Streaming SQL with retractions: one query at strong, middle or weak consistency.
 #[derive(Parser)]
-#[command(name = "recant", version)]
+#[command(name = "recant", version, after_help = EXAMPLES)]
 enum Command {
+    /// Show what the levels trade, on a made-up stream; it needs no files
+    #[command(after_help = "Examples:\n  recant demo")]
+    Demo,
     /// Run a query over its inputs
     #[command(after_help = run::EXAMPLES)]
     Run(Box<run::Arguments>),
     /// Print a query's plan, and say which operators' state is unbounded
+    #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Arguments),
     /// Print a CREATE TABLE for a file, with a guess at its time columns
     #[command(after_help = describe::EXAMPLES)]
     Describe(describe::Arguments),
     /// Validate a recorded stream, and report its disorder and whether it corrects itself
+    #[command(after_help = check::EXAMPLES)]
     Check(check::Arguments),
     /// Say whether two recorded streams have the same snapshots; exit with 1 if not
+    #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Arguments),
     /// Make a seeded stream, or disorder an existing file
     #[command(after_help = generate::EXAMPLES)]
@@ -64,12 +88,27 @@ enum Command {
     /// Draw a stream as an SVG of valid time against arrival
     #[command(after_help = plot::EXAMPLES)]
     Plot(plot::Arguments),
+    /// Print a script that makes a shell complete recant's commands and flags
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+fn completions(shell: Shell) -> Result<(), Failure> {
+    // `generate` would panic at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "recant", &mut script);
+    std::io::stdout().write_all(&script).map_err(|error| Failure::writing_results("the script", &error))
 }
 
 /// Runs the command line, and gives the exit code: 1 if data or a run fails, 2 for a wrong call or query.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let command = Command::parse_from(arguments);
     let execute = move || match command {
+        Command::Demo => demo::demo(),
+        Command::Completions { shell } => completions(shell),
         Command::Run(arguments) => run::run(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Describe(arguments) => describe::describe(&arguments),

@@ -9,7 +9,9 @@ use itertools::Itertools;
 
 use super::Failure;
 use crate::io::{Header, Inbox, Listing, Resumed, Scales, Source, kafka};
-use crate::sql::{Connector, Format, MAX_SCRIPT_BYTES, Plan, Scale, Script, SqlError, Table, format_of, suggestion};
+use crate::sql::{
+    Connector, Format, MAX_SCRIPT_BYTES, Plan, Row, Scale, Script, SqlError, Table, format_of, suggestion,
+};
 
 #[derive(Args)]
 pub(super) struct QueryFlags {
@@ -121,6 +123,14 @@ fn underline(error: &SqlError, name: &str, text: &str) -> Failure {
 }
 
 impl Query {
+    /// A script whose only table holds these rows, whatever its path.
+    pub fn with_rows(text: &str, rows: Vec<Row>) -> Result<Query, Failure> {
+        let name = "the query".to_owned();
+        let mut script = Script::parse(text).map_err(|error| underline(&error, &name, text))?;
+        script.tables[0].rows = Some((1..).zip(rows).collect());
+        Ok(Query { name, text: text.to_owned(), script })
+    }
+
     pub fn plan(&self, scale: Option<Scale>, clips: bool) -> Result<Plan, Failure> {
         self.script.plan(scale, clips).map_err(|error| underline(&error, &self.name, &self.text))
     }

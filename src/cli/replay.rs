@@ -130,6 +130,7 @@ impl<'a> Replay<'a> {
         let readers =
             |input: usize| self.jobs.iter().positions(|job| job.group.reads[input]).with_position().collect_vec();
         let readers = (0..self.plan.inputs.len()).map(readers).collect_vec();
+        let mut next_delivery = RECORDS_BETWEEN_DELIVERIES;
         loop {
             let (input, record) = match first
                 .take()
@@ -164,10 +165,25 @@ impl<'a> Replay<'a> {
                 own.map_or(Ok(()), |own| self.give(job, input, own))?;
             }
             self.records += 1;
-            if self.records.is_multiple_of(RECORDS_BETWEEN_DELIVERIES) {
+            if self.records >= next_delivery {
+                next_delivery = self.records + RECORDS_BETWEEN_DELIVERIES;
                 self.deliver().and_then(|()| self.check_state())?;
             }
+            first = self.feed_plain(input).map(|record| (input, record));
         }
+    }
+
+    /// Gives the only run those of an input's next rows that need no more than that. One that does is given back.
+    fn feed_plain(&mut self, input: usize) -> Option<Record> {
+        let ([Job { run, .. }], Feed::Log(log), None) =
+            (&mut self.jobs[..], &self.plan.inputs[input].1, &self.recorder)
+        else {
+            return None;
+        };
+        let (taken, left) =
+            self.inputs.offer_plain(input, |events, lag| run.insert_while_routine(log, lag, events).ok()?)?;
+        self.records += taken;
+        left
     }
 
     /// Past `--max-state` it fails, unless it can wait for a checkpoint.
@@ -233,7 +249,7 @@ impl<'a> Replay<'a> {
             job.each_sink(|Sink { emitter, .. }, run, index| {
                 let outlet = run.outlet(index);
                 let steps = if emitter.needs_steps() { outlet.take_log().steps } else { Vec::new() };
-                emitter.take(outlet.output.drain(..), &steps)
+                emitter.take(outlet.said.drain(), &steps)
             })?;
             job.run.warnings().for_each(|error| self.incidents.warn_of_row(&error, &self.progress));
         }

@@ -107,6 +107,10 @@ impl Cluster {
         self.0.mesh.process
     }
 
+    pub(crate) fn processes(&self) -> usize {
+        self.0.mesh.processes()
+    }
+
     /// Every process opens the same lanes, in the same order.
     pub(crate) fn open_lane(&self, terms: &Terms) -> Result<Lane, Error> {
         Lane::open(self.clone(), self.0.lanes.fetch_add(1, Ordering::Relaxed), terms)

@@ -5,17 +5,20 @@
 //! give the same bytes.
 
 use std::cmp::Ordering;
+use std::vec;
 
+use super::few::copy_in_order;
 use crate::model::{Change, Data, Time};
 use crate::operators::netting::Ends;
 use crate::operators::{Agenda, Size, Stamped, Table};
 
 pub(crate) struct Gate<R> {
     insert_only: bool,
+    takes_fast_paths: bool,
     heap_bytes: usize,
-    /// The changes of the open step; after `release`, those to be said.
-    pub retractions: Vec<Change<R>>,
-    pub inserts: Vec<Change<R>>,
+    /// The changes of the open step.
+    retractions: Vec<Change<R>>,
+    inserts: Vec<Change<R>>,
     /// The `(old_end, new_end)` moves that are not yet due, of the events with one start and row.
     held: Table<(Time, R), Vec<(Time, Time)>>,
     held_moves: usize,
@@ -26,17 +29,27 @@ pub(crate) struct Gate<R> {
     ends: Ends,
 }
 
-fn by_event<R: Ord>(a: &Change<R>, b: &Change<R>) -> Ordering {
+#[inline]
+pub(super) fn by_event<R: Ord>(a: &Change<R>, b: &Change<R>) -> Ordering {
     a.start.cmp(&b.start).then_with(|| a.row.cmp(&b.row))
 }
 
-/// The most changes that a step can have and still pass the gate without being taken in.
-const FEW: usize = 16;
-
 impl<R: Data> Gate<R> {
-    pub fn new(insert_only: bool, heap_bytes: usize) -> Self {
+    pub fn new(insert_only: bool, takes_fast_paths: bool, heap_bytes: usize) -> Self {
         let (retractions, inserts, held, reminders, netting, ends) = Default::default();
-        Gate { insert_only, heap_bytes, retractions, inserts, held, held_moves: 0, reminders, netting, ends }
+        let (insert_only, held_moves) = (insert_only && takes_fast_paths, 0);
+        Gate {
+            insert_only,
+            takes_fast_paths,
+            heap_bytes,
+            retractions,
+            inserts,
+            held,
+            held_moves,
+            reminders,
+            netting,
+            ends,
+        }
     }
 
     #[inline]
@@ -54,51 +67,89 @@ impl<R: Data> Gate<R> {
         }
     }
 
-    /// Ends a step. Leaves in `retractions` and `inserts` what is due, each in order of start and row,
-    /// for the caller to take.
+    /// Rows that own nothing can be copied straight out, where others are moved through the gate.
     #[inline]
-    pub fn release(&mut self, due: Time) {
+    fn may_copy(&self) -> bool {
+        !std::mem::needs_drop::<R>() && self.takes_fast_paths && self.held.is_empty()
+    }
+
+    /// Whether it holds nothing, and so need not see the steps that [`few`](super::few) can say.
+    #[inline]
+    pub fn is_clear(&self) -> bool {
+        !self.insert_only && self.may_copy() && self.quiet_until() == Time::INFINITY
+    }
+
+    /// Ends a step, whose own changes are the next of `changes`. Adds to `said` the retractions that are due and then the
+    /// inserts, each in order of start and row, and gives how many are retractions.
+    #[inline]
+    pub fn end_step(
+        &mut self,
+        changes: &mut vec::IntoIter<Stamped<R>>,
+        step: u32,
+        due: Time,
+        arrival: Time,
+        said: &mut Vec<(Time, Change<R>)>,
+    ) -> usize {
+        if self.insert_only {
+            let already = said.len();
+            while changes.as_slice().first().is_some_and(|next| next.step == step)
+                && let Some(Stamped { change, .. }) = changes.next()
+            {
+                if change.start < due {
+                    said.push((arrival, change))
+                } else {
+                    self.reminders.push(change.start, change)
+                }
+            }
+            if !self.inserts.is_empty() {
+                self.hold_inserts(due);
+                said.extend(self.inserts.drain(..).map(|insert| (arrival, insert)));
+            }
+            while let Some(insert) = self.reminders.pop_before(due) {
+                said.push((arrival, insert));
+            }
+            said[already..].sort_unstable_by(|(_, a), (_, b)| by_event(a, b).then(a.new_end.cmp(&b.new_end)));
+            return 0;
+        }
+        if self.may_copy()
+            && self.quiet_until() >= due
+            && let Some((count, retractions)) = copy_in_order(changes.as_slice(), step, due, arrival, said)
+        {
+            changes.nth(count - 1);
+            return retractions;
+        }
+        self.take_in(changes, step, due, arrival, said)
+    }
+
+    #[inline(never)]
+    fn take_in(
+        &mut self,
+        changes: &mut vec::IntoIter<Stamped<R>>,
+        step: u32,
+        due: Time,
+        arrival: Time,
+        said: &mut Vec<(Time, Change<R>)>,
+    ) -> usize {
+        let count = changes.as_slice().iter().take_while(|stamped| stamped.step == step).count();
+        changes.take(count).for_each(|stamped| self.push(stamped.change));
+        self.net_and_hold(due);
+        let retractions = self.retractions.len();
+        said.extend(self.retractions.drain(..).chain(self.inserts.drain(..)).map(|change| (arrival, change)));
+        retractions
+    }
+
+    /// For a new gate: holds what [`held`](Self::held) gave, when so much was `due`.
+    pub fn restore(&mut self, held: Vec<Change<R>>, due: Time) {
+        held.into_iter().for_each(|change| self.push(change));
         if self.insert_only { self.hold_inserts(due) } else { self.net_and_hold(due) }
     }
 
-    /// If a step's few `changes` are all that is due and need no netting, as an aggregate's mostly
-    /// are: the indexes of them in the order in which `release` would give them.
-    #[inline]
-    pub fn order_of(&self, changes: &[Stamped<R>], due: Time) -> Option<[u8; FEW]> {
-        if changes.len() > FEW || self.quiet_until() < due || !self.held.is_empty() {
-            return None;
-        }
-        let mut order = [0_u8; FEW];
-        for (index, Stamped { change, .. }) in changes.iter().enumerate() {
-            if change.sync_time() >= due {
-                return None;
-            }
-            // It meets each earlier change once, which both places it and shows any that it nets with.
-            for (earlier, Stamped { change: other, .. }) in changes[..index].iter().enumerate() {
-                let by_event = by_event(other, change);
-                if by_event.is_eq() {
-                    return None;
-                }
-                let is_first = other.is_insert().cmp(&change.is_insert()).then(by_event).is_lt();
-                order[index] += u8::from(is_first);
-                order[earlier] += u8::from(!is_first);
-            }
-        }
-        let mut indexes = [0; FEW];
-        (0..changes.len()).for_each(|index| indexes[usize::from(order[index]) % FEW] = index as u8);
-        Some(indexes)
-    }
-
     fn hold_inserts(&mut self, due: Time) {
-        self.inserts
-            .extract_if(.., |insert| insert.start >= due)
-            .for_each(|insert| self.reminders.push(insert.start, insert));
-        while let Some(insert) = self.reminders.pop_before(due) {
-            self.inserts.push(insert);
-        }
-        self.inserts.sort_unstable_by(|a, b| by_event(a, b).then(a.new_end.cmp(&b.new_end)));
+        let early = self.inserts.extract_if(.., |insert| insert.start >= due);
+        early.for_each(|insert| self.reminders.push(insert.start, insert));
     }
 
+    /// Leaves in `retractions` and `inserts` what is due, each in order of start and row.
     fn net_and_hold(&mut self, due: Time) {
         self.netting.append(&mut self.retractions);
         self.netting.append(&mut self.inserts);

@@ -47,6 +47,16 @@ pub enum Clock {
 }
 
 /// What becomes of a message whose sync time is before its input's seal.
+///
+/// ```
+/// use recant::{Event, History, Input, LatePolicy, Level, Options, Run};
+///
+/// let calls = Input::log("calls");
+/// let mut run = Run::new(&calls.stream(), Options::new(Level::WEAK).late(LatePolicy::Clip))?;
+/// run.insert_all(&calls, [(0, Event::since(9, 'a')), (1, Event::since(4, 'b'))])?;
+/// assert_eq!(run.into_history()?, History::from_iter([Event::since(9, 'a'), Event::since(9, 'b')]));
+/// # Ok::<(), recant::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LatePolicy {

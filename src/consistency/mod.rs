@@ -6,12 +6,14 @@
 mod clocks;
 mod error;
 mod faults;
+mod few;
 mod gate;
 mod ids;
 mod intake;
 mod level;
 mod message;
 mod metrics;
+mod said;
 mod steps;
 pub(crate) mod stored;
 
@@ -23,9 +25,11 @@ pub use metrics::Metrics;
 
 pub(crate) use clocks::Clocks;
 pub(crate) use faults::FaultLedger;
+pub(crate) use few::replacements;
 pub(crate) use gate::Gate;
 pub(crate) use ids::Ids;
 pub(crate) use intake::{Inlet, Intake};
+pub(crate) use said::Said;
 #[cfg(feature = "cli")]
 pub(crate) use steps::next_arrival;
 pub(crate) use steps::{Schedule, Step, Steps};

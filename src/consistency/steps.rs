@@ -1,5 +1,7 @@
 //! Cuts arrivals into steps.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Error;
@@ -22,6 +24,18 @@ pub(crate) struct Schedule {
     pub steps: Vec<Step>,
     /// The indexes of those after which state is measured.
     pub measured: Vec<u32>,
+}
+
+impl Schedule {
+    /// The same steps, for a stream whose changes may reach `lag` before those of the inputs.
+    pub fn held_back(self: &Arc<Self>, lag: Span) -> Arc<Schedule> {
+        if lag == Span::ZERO { Arc::clone(self) } else { self.map(|frontier| frontier.held_back(lag)) }
+    }
+
+    pub fn map(&self, map: impl Fn(Frontier) -> Frontier) -> Arc<Schedule> {
+        let steps = self.steps.iter().map(|step| Step { frontier: map(step.frontier), ..*step });
+        Arc::new(Schedule { steps: steps.collect(), measured: self.measured.clone() })
+    }
 }
 
 /// One tick after `arrival`, which is when the end of an input arrives.

@@ -1,6 +1,6 @@
 //! Hands a run's output to its user's closures.
 
-use crate::consistency::Output;
+use crate::consistency::{Output, Said};
 use crate::model::Time;
 
 type OnStep<R> = Box<dyn FnMut(Time, &[Output<R>])>;
@@ -18,13 +18,11 @@ impl<R> Callbacks<R> {
         self.0.push(callback);
     }
 
-    /// `output` is of whole steps.
-    pub fn call(&mut self, output: &mut Vec<Output<R>>) {
+    pub fn call(&mut self, said: &mut Said<R>) {
         if !self.0.is_empty() {
-            for step in output.chunk_by(|a, b| a.arrival() == b.arrival()) {
+            for step in Vec::from_iter(said.drain()).chunk_by(|a, b| a.arrival() == b.arrival()) {
                 self.0.iter_mut().for_each(|callback| callback(step[0].arrival(), step));
             }
-            output.clear();
         }
     }
 }

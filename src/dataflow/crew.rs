@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use timely::WorkerConfig;
 use timely::communication::Hooks;
@@ -40,7 +40,13 @@ pub(super) fn worker_of(builder: AllocatorBuilder) -> Worker {
         AllocatorBuilder::Process(builder) => Allocator::Process(builder.build()),
         AllocatorBuilder::Tcp(builder) => Allocator::Tcp(builder.build()),
     };
-    Worker::new(WorkerConfig::default(), allocator, None)
+    // A worker that has no clock never sleeps.
+    Worker::new(WorkerConfig::default(), allocator, Some(Instant::now()))
+}
+
+#[cfg(feature = "differential")]
+pub(crate) fn lone_worker() -> Worker {
+    Worker::new(WorkerConfig::default(), Allocator::Thread(Thread::default()), None)
 }
 
 fn cannot_start(error: std::io::Error) -> Error {
@@ -48,13 +54,12 @@ fn cannot_start(error: std::io::Error) -> Error {
 }
 
 impl Crew {
-    /// Gives a builder for each of this process's workers; or none, if there is one worker in all.
+    /// Gives a builder for each of this process's workers.
     pub fn gather(options: &Options, query: impl FnOnce() -> Terms) -> Result<(Crew, Vec<AllocatorBuilder>), Error> {
         let (Hooks { refill, spill, .. }, mut crew) = (Hooks::default(), Crew::default());
-        let local = match options.workers {
-            1 if options.cluster.is_none() => Vec::new(),
-            workers if options.serialize => ProcessBuilder::new_bytes_vector(workers, refill, spill),
-            workers => ProcessBuilder::new_typed_vector(workers, refill, spill),
+        let local = match options.serialize {
+            true => ProcessBuilder::new_bytes_vector(options.workers, refill, spill),
+            false => ProcessBuilder::new_typed_vector(options.workers, refill, spill),
         };
         let Some(cluster) = &options.cluster else {
             return Ok((crew, local.into_iter().map(AllocatorBuilder::Process).collect()));
@@ -71,7 +76,7 @@ impl Crew {
     /// Starts a thread for each builder, on which `build` makes the dataflow.
     pub fn spawn(
         &mut self,
-        builders: impl Iterator<Item = AllocatorBuilder>,
+        builders: Vec<AllocatorBuilder>,
         graph: &Graph,
         build: fn(&mut Worker, &Graph),
     ) -> Result<(), Error> {

@@ -31,9 +31,10 @@ struct Custom<R, F> {
 }
 
 impl<R: Data, O: Operator<R>, F: Fn() -> O + Send + Sync + 'static> Logic for Custom<R, F> {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let keyed = wiring.stateless(inputs, |input, _| map(input, |row: R, _| ((), row)));
-        wiring.keyed(vec![keyed], self.lag, Guarded::new(wiring.owns(&()).then(&*self.new)))
+        let operator = Guarded::new(wiring.owns(&()).then(&*self.new));
+        wiring.keyed(vec![keyed], self.lag, operator)
     }
 
     fn meaning(&self) -> Meaning {

@@ -19,9 +19,9 @@ use timely::worker::Worker;
 
 use super::checking::CheckingEngine;
 use super::engine::Response;
+use super::lone_worker;
 use super::meaning::{AnyBag, AnyMachine, AnyRow, Meaning};
 use super::node::Graph;
-use super::timely_engine::lone_worker;
 use crate::consistency::Schedule;
 use crate::model::{Change, Data, Event, History, Span, Time};
 use crate::operators::custom::break_off;

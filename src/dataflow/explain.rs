@@ -12,6 +12,13 @@ use crate::model::{Data, Span};
 impl<R: Data> Stream<R> {
     /// The plan as a tree, with what each operator holds and whether that is bounded. The text is for
     /// people, and its wording may change.
+    ///
+    /// ```
+    /// use recant::{Input, Level, aggregate::Sum};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales").watermark(10);
+    /// assert!(sales.stream().tumbling(60).reduce(Sum).explain(Level::MIDDLE).contains("tumbling by 60"));
+    /// ```
     pub fn explain(&self, options: impl Into<Options>) -> String {
         self.explain_with(&options.into(), &|span| span.to_string())
     }

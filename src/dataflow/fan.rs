@@ -1,8 +1,10 @@
 //! Deals an engine's response out to the several results of one run.
 
+use std::sync::Arc;
+
 use super::engine::Response;
 use super::outlet::Outlet;
-use crate::consistency::{Error, Schedule, Step};
+use crate::consistency::{Error, Schedule};
 use crate::model::{Data, Span};
 use crate::operators::Size;
 
@@ -16,14 +18,18 @@ pub(super) struct Fan<R> {
 
 impl<R: Data> Fan<R> {
     /// Each result is told every row error, so that all stop at one step. The first counts the state of all.
-    pub fn take(&mut self, first: &mut Outlet<R>, schedule: &Schedule, mut response: Response<R>) -> Result<(), Error> {
+    pub fn take(
+        &mut self,
+        first: &mut Outlet<R>,
+        schedule: &Arc<Schedule>,
+        mut response: Response<R>,
+    ) -> Result<(), Error> {
         let mut shares = vec![Vec::new(); self.others.len() + 1];
         for mut stamped in std::mem::take(&mut response.changes) {
             shares[(self.unmark)(&mut stamped.change.row)].push(stamped);
         }
         for ((outlet, delay), changes) in self.others.iter_mut().zip(shares.split_off(1)) {
-            let steps = schedule.steps.iter().map(|step| Step { frontier: step.frontier.delayed(*delay), ..*step });
-            let delayed = Schedule { steps: steps.collect(), measured: schedule.measured.clone() };
+            let delayed = schedule.map(|frontier| frontier.delayed(*delay));
             outlet.sizes = Some(Vec::new());
             // The first result meets the same error, and reports it.
             let _ = outlet.take(&delayed, Response { changes, faults: response.faults.clone(), sizes: Vec::new() });

@@ -1,6 +1,6 @@
 //! The input end of a run: takes messages through the intake, and gathers them into batches.
 
-use std::ops::RangeInclusive;
+use std::mem::take;
 use std::sync::Arc;
 
 use super::Options;
@@ -15,12 +15,17 @@ use crate::operators::{Size, Stamped};
 /// between measurements grows with the run, a thousandth as fast, up to this much activity.
 const MAX_MEASUREMENT_GAP: u64 = 512;
 
+const SMALLEST_BATCH: u64 = 256;
+
+/// The largest batch, and how many bytes of changes it should make.
+#[derive(Clone, Copy)]
+struct Aim(u64, u64);
+
 /// A larger batch spreads timely's cost further, until its output no longer fits in a core's cache.
-const BATCH_SIZES: RangeInclusive<u64> = 512..=12_288;
-/// Rows on the heap are made anew by each operator, and so leave the cache far sooner. Between workers an epoch costs
-/// more than that.
-const LONE_BATCH_OF_HEAP_ROWS: u64 = 768;
-const BATCH_OUTPUT_BYTES: u64 = 512 << 10;
+const FOR_A_TEAM: Aim = Aim(16_384, 1 << 20);
+const FOR_ONE_WORKER: Aim = Aim(4_096, 128 << 10);
+/// Rows on the heap are made anew by each operator, and so leave the cache far sooner.
+const FOR_ONE_WORKER_AND_HEAP_ROWS: Aim = Aim(512, 128 << 10);
 
 pub(super) struct Front {
     pub steps: Steps,
@@ -29,8 +34,8 @@ pub(super) struct Front {
     schedule: Schedule,
     intake_sizes: Vec<Size>,
     batch_size: u64,
-    /// The most that it adapts to, if it does.
-    largest_batch: Option<u64>,
+    /// What that adapts to, if it does.
+    aim: Option<Aim>,
     has_ids: bool,
     /// Messages and steps so far. The three below are values of it.
     activity: u64,
@@ -48,17 +53,19 @@ impl Front {
             intake.sync(index, Time::INFINITY);
         }
         let idle_steps_matter = clock == Clock::Arrival && (level.block.is_finite() || level.remember < Span::INFINITY);
-        let batch_size = options.batch_size.map_or(*BATCH_SIZES.start(), |size| size as u64);
-        let is_lone = options.workers == 1 && options.cluster.is_none();
-        let has_heap_rows = graph.sources().any(|source| source.facts.heap_bytes > 0);
-        let largest_batch = if is_lone && has_heap_rows { LONE_BATCH_OF_HEAP_ROWS } else { *BATCH_SIZES.end() };
+        let batch_size = options.batch_size.map_or(2 * SMALLEST_BATCH, |size| size as u64);
+        let aim = match graph.sources().any(|source| source.facts.heap_bytes > 0) {
+            _ if !options.is_lone() => FOR_A_TEAM,
+            true => FOR_ONE_WORKER_AND_HEAP_ROWS,
+            false => FOR_ONE_WORKER,
+        };
         Front {
             steps: Steps::new(options.tick, idle_steps_matter),
             intake,
             schedule: Schedule::default(),
             intake_sizes: Vec::new(),
             batch_size,
-            largest_batch: options.batch_size.is_none().then_some(largest_batch),
+            aim: options.batch_size.is_none().then_some(aim),
             has_ids: ports.iter().any(|port| port.has_ids()),
             activity: 0,
             batch_is_full_at: batch_size,
@@ -133,51 +140,52 @@ impl Front {
     }
 
     /// Gives a log events for as long as they are routine, neither late nor empty, and gives back the
-    /// first that is not. It does what `enter_routinely` and `insert` do, on copies that fit in registers.
+    /// first that is not. It does what `enter_routinely` and `insert` do, on copies that fit in registers. A
+    /// `watermark` stands in for the port's own.
     #[inline(never)]
     pub fn insert_while_routine<R: Data>(
         &mut self,
         port: &mut Port<R>,
+        watermark: Option<Span>,
         events: &mut impl Iterator<Item = (Time, Event<R>)>,
     ) -> Option<(Time, Event<R>)> {
-        let (steps, changes, lag) = (&mut self.schedule.steps, &mut port.inlet.accepted.changes, port.watermark);
-        let (mut clocks, mut open) = (self.intake.clocks, self.steps.latest_arrival());
-        let (mut synced, others) = self.intake.synced_and_others(port.inlet.index);
-        let (steps_before, changes_before) = (steps.len(), changes.len());
+        let (synced, others) = self.intake.synced_and_others(port.inlet.index);
+        let Some(mut pace) = self.intake.clocks.pace(synced, others, watermark.or(port.watermark)) else {
+            return events.next();
+        };
+        let (mut steps, mut changes) = (take(&mut self.schedule.steps), take(&mut port.inlet.accepted.changes));
+        let (steps_before, changes_before, mut open) = (steps.len(), changes.len(), self.steps.latest_arrival());
         // Each event may also end a step.
         let room = (self.routine_until.saturating_sub(self.activity) / 2) as usize;
         let mut unusual = None;
         for (arrival, event) in events.take(room) {
-            if open < arrival && arrival < Time::INFINITY {
-                steps.push(Step {
-                    arrival: std::mem::replace(&mut open, arrival),
-                    frontier: clocks.frontier(synced.min(others)),
-                });
-                clocks.begin_step(arrival);
-            }
-            if arrival != open || event.start >= event.end || event.start < clocks.frontier(synced).sealed {
+            if !((open..Time::INFINITY).contains(&arrival) && pace.admits(&event)) {
                 unusual = Some((arrival, event));
                 break;
             }
-            clocks.note_change(event.start);
-            synced = lag.map_or(synced, |lag| synced.max(event.start - lag));
+            if open < arrival {
+                steps.push(Step { arrival: open, frontier: pace.frontier() });
+                open = arrival;
+            }
+            pace.take(event.start);
             changes.push(Stamped { step: steps.len() as u32, change: Change::insert(event) });
         }
         port.messages += (changes.len() - changes_before) as u64;
         self.activity += (changes.len() - changes_before + steps.len() - steps_before) as u64;
-        self.intake.clocks = clocks;
-        self.intake.sync(port.inlet.index, synced);
+        self.intake.clocks.note_change(pace.highest);
+        self.intake.sync(port.inlet.index, pace.synced);
         self.steps.move_on(open);
+        (self.schedule.steps, port.inlet.accepted.changes) = (steps, changes);
         unusual.or_else(|| events.next())
     }
 
     /// Sizes later batches, given that one made so many bytes of changes.
     pub fn adapt(&mut self, output_bytes: u64) {
-        if let Some(largest) = self.largest_batch {
-            let fitting = self.batch_size * BATCH_OUTPUT_BYTES / output_bytes.max(1);
+        if let Some(Aim(largest, bytes)) = self.aim {
+            let fitting = self.batch_size * bytes / output_bytes.max(1);
             // Halfway there, and at most doubling, because the response may be to an earlier size.
             let next = self.batch_size.midpoint(fitting).min(2 * self.batch_size);
-            self.batch_size = next.clamp(*BATCH_SIZES.start(), largest);
+            self.batch_size = next.clamp(SMALLEST_BATCH, largest);
         }
     }
 
@@ -213,6 +221,6 @@ impl Front {
         let next = Schedule { steps: Vec::with_capacity(self.schedule.steps.capacity()), measured: Vec::new() };
         let schedule = Arc::new(std::mem::replace(&mut self.schedule, next));
         let changes = ports.iter_mut().map(|port| port.take_changes()).collect();
-        (Request { schedule, changes }, std::mem::take(&mut self.intake_sizes))
+        (Request { schedule, changes }, take(&mut self.intake_sizes))
     }
 }

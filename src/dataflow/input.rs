@@ -58,6 +58,16 @@ impl<R: Data> Input<R, Log> {
     }
 
     /// A log that promises, after each event, that none will start more than `lag` before it.
+    ///
+    /// ```
+    /// use recant::{Error, Event, Input, Level, Run};
+    ///
+    /// let calls = Input::log("calls").watermark(5);
+    /// let mut run = Run::new(&calls.stream(), Level::MIDDLE)?;
+    /// run.insert_all(&calls, [(0, Event::since(20, 'a')), (1, Event::since(15, 'b'))])?;
+    /// assert!(matches!(run.insert(&calls, 2, Event::since(14, 'c')), Err(Error::Late { .. })));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     #[must_use]
     pub fn watermark(self, lag: impl Into<Span>) -> Self {
         let (source, node) = (Source { watermark: Some(lag.into()), ..self.source }, &self.stream.node);
@@ -69,6 +79,17 @@ impl<R: Data> Input<R, Changes> {
     /// An input of [`Message`](crate::Message)s: inserts with ids, and retractions of them.
     ///
     /// It remembers each event until its end is sealed. A repeat in that time is ignored.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Message, Run};
+    ///
+    /// let calls = Input::changes("calls");
+    /// let mut run = Run::new(&calls.stream(), Level::MIDDLE)?;
+    /// run.send(&calls, 0, Message::retract("first", 4))?; // it waits for its insert
+    /// run.send(&calls, 1, Message::insert("first", Event::since(1, 'a')))?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(1, 4, 'a')]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn changes(name: &str) -> Self {
         Input::changes_with(name, Facts::UNKNOWN, Span::ZERO)
     }
@@ -89,6 +110,19 @@ impl<R: Data> Input<R, Changes> {
     }
 
     /// An input that recognises repeats for so much longer.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Message, Run};
+    ///
+    /// let calls = Input::changes("calls").dedupe_for(100);
+    /// let mut run = Run::new(&calls.stream(), Level::MIDDLE)?;
+    /// for arrival in [0, 1] {
+    ///     run.send(&calls, arrival, Message::insert(1, Event::new(1, 4, 'a')))?;
+    ///     run.sync(&calls, arrival, 50)?;
+    /// }
+    /// assert_eq!((run.metrics().duplicates, run.metrics().late), (1, 0));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     #[must_use]
     pub fn dedupe_for(self, longer: impl Into<Span>) -> Self {
         Input::changes_with(&self.source.name, self.stream.facts(), longer.into())
@@ -118,6 +152,14 @@ impl<R: Data, K> Input<R, K> {
 
 impl<R: Data> Stream<R> {
     /// A static table: these rows, valid at every instant.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let history = Run::new(&Stream::constant(['a', 'b']), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(-1_000), ['a', 'b']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn constant(rows: impl IntoIterator<Item = R>) -> Self {
         let given = rows.into_iter().map(|row| Event::since(crate::model::Time::NEG_INFINITY, row)).collect();
         let source = Source { given, ..Source::named("") };
@@ -138,7 +180,7 @@ impl<R: Data> Logic for Source<R> {
         }))
     }
 
-    fn wire<'s>(&self, mut inputs: Vec<Edge<'s>>, _: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, mut inputs: Vec<Edge>, _: &mut Wiring) -> Edge {
         inputs.swap_remove(0)
     }
 

@@ -51,12 +51,34 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// As [`sessions`](Self::sessions), but a session ends at the first multiple of `max_duration` by which it
     /// has lasted that long. An event at that instant or later begins another.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, Time, aggregate::Sum};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales");
+    /// let mut run = Run::new(&sales.stream().sessions_up_to(5, 10).reduce(Sum), Level::MIDDLE)?;
+    /// run.insert_all(&sales, [0, 4, 8, 12].map(|at| (at, Event::since(at, ('a', 1)))))?;
+    /// let sums = run.into_history()?.snapshot(99).into_iter().map(|((_, window), sum)| (window.end, sum));
+    /// assert!(sums.eq([(10, 3), (17, 1)].map(|(end, sum)| (Time::new(end), sum))));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn sessions_up_to(&self, gap: i64, max_duration: i64) -> KeyWindows<K, V> {
         self.key_windows(Layout::Spaced(Spacing::Session { gap: Span::new(gap), max_duration: Some(max_duration) }))
     }
 
     /// Stagger windows: a key's earliest event that is in no window opens one of this `length`. Its results are
     /// valid from its last instant.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, Time, aggregate::Sum};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales");
+    /// let mut run = Run::new(&sales.stream().staggered(5).reduce(Sum), Level::MIDDLE)?;
+    /// run.insert_all(&sales, [2, 6, 8].map(|at| (at, Event::since(at, ('a', 1)))))?;
+    /// let sums = run.into_history()?.snapshot(99).into_iter().map(|((_, window), sum)| (window.end, sum));
+    /// assert!(sums.eq([(7, 2), (13, 1)].map(|(end, sum)| (Time::new(end), sum))));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn staggered(&self, length: i64) -> KeyWindows<K, V> {
         self.key_windows(Layout::Spaced(Spacing::Stagger(Span::new(length))))
     }
@@ -64,6 +86,17 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// Windows of `size` events, one of which begins at a key's first event and at every `slide`th after. A window
     /// ends a tick after its last event starts. Its results are valid from that start, so one that never
     /// fills has none.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, Time, aggregate::Sum};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales");
+    /// let mut run = Run::new(&sales.stream().count_windows(2, 2).reduce(Sum), Level::MIDDLE)?;
+    /// run.insert_all(&sales, [2, 6, 8].map(|at| (at, Event::since(at, ('a', 1)))))?;
+    /// let sums = run.into_history()?.snapshot(99).into_iter().map(|((_, window), sum)| (window.end, sum));
+    /// assert!(sums.eq([(7, 2)].map(|(end, sum)| (Time::new(end), sum))));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn count_windows(&self, size: u64, slide: u64) -> KeyWindows<K, V> {
         self.key_windows(Layout::Counted { size, slide })
     }
@@ -132,7 +165,7 @@ struct RunsLogic<K, V, A: Aggregate<V>> {
 }
 
 impl<K: Data, V: Data, A: Aggregate<V>> Logic for RunsLogic<K, V, A> {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let runs = Runs::<K, V, A>::new(self.machine.0, Arc::clone(&self.machine.1), self.input.heap());
         wiring.keyed(inputs, self.input.lag, runs)
     }

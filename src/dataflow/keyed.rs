@@ -21,6 +21,17 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// Each pair of events with equal keys gives one event, valid while both are.
     ///
     /// It keeps each event until its end is sealed.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let [calls, shifts] = ["calls", "shifts"].map(Input::<(char, u32)>::log);
+    /// let mut run = Run::new(&calls.stream().join(&shifts.stream()), Level::MIDDLE)?;
+    /// run.insert(&calls, 0, Event::new(1, 9, ('a', 1)))?;
+    /// run.insert(&shifts, 0, Event::new(5, 20, ('a', 2)))?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(5, 9, ('a', (1, 2)))]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, (V, W))> {
         self.join_within(other, Reach::UNKNOWN, |key, left, right| Some((key.clone(), (left.clone(), right.clone()))))
             .keyed_as(self.facts().of_union(other.facts()))
@@ -28,6 +39,15 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// Each event's value becomes `map(value)`. Unlike [`map`](Self::map), this keeps what is known of the keys,
     /// such as that they are windows whose state can be freed.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let sales = Stream::constant([('a', 1_u32), ('a', 2), ('b', 5)]);
+    /// let history = Run::new(&sales.map_values(|amount| 10 * amount), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', 10), ('a', 20), ('b', 50)]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn map_values<W: Data>(&self, map: impl Fn(V) -> W + Send + Sync + 'static) -> Stream<(K, W)> {
         self.map(move |(key, value)| (key, map(value))).keyed_as(self.facts())
     }
@@ -36,6 +56,17 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     ///
     /// Results are cut into maximal intervals. The latest is told with no end, and shortened when the
     /// next comes due.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run, aggregate::Sum};
+    ///
+    /// let loads = Input::<(char, u32)>::log("loads");
+    /// let mut run = Run::new(&loads.stream().reduce(Sum), Level::MIDDLE)?;
+    /// run.insert_all(&loads, [(0, Event::new(1, 6, ('a', 10))), (1, Event::new(4, 9, ('a', 5)))])?;
+    /// let sums = [(1, 4, 10), (4, 6, 15), (6, 9, 5)].map(|(start, end, sum)| Event::new(start, end, ('a', sum)));
+    /// assert_eq!(run.into_history()?, History::from_iter(sums));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn reduce<A: Aggregate<V>>(&self, aggregate: A) -> Stream<(K, A::Output)> {
         let aggregate = Arc::new(aggregate);
         let logic = |input: Facts, slices| ReduceLogic {
@@ -79,6 +110,15 @@ impl<R: Data> Stream<R> {
     /// The theta join: each pair of events whose rows pass `condition` gives one event, valid while
     /// both are. It tries every overlapping pair on one worker, so prefer [`join`](Self::join) where
     /// there is a key.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let letters = Stream::constant(['a', 'b']);
+    /// let history = Run::new(&letters.join_where(&letters, |left, right| left < right), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', 'b')]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn join_where<S: Data>(
         &self,
         other: &Stream<S>,
@@ -90,6 +130,15 @@ impl<R: Data> Stream<R> {
     }
 
     /// At each instant, the `aggregate` of all valid rows, even of none: a count is 0 then.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream, aggregate::Count};
+    ///
+    /// let sales = Stream::constant([('a', 1_u32), ('a', 2), ('b', 5)]);
+    /// let history = Run::new(&sales.filter(|sale| sale.1 > 9).reduce_all(Count), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [0]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn reduce_all<A: Aggregate<R>>(&self, aggregate: A) -> Stream<A::Output> {
         // One blank that is always valid keeps the one key in being.
         let rows = self.map(|row| ((), Some(row))).union(&Stream::constant([((), None)]));
@@ -109,7 +158,7 @@ impl<K: Data, L: Data, R: Data, O: Data, F> Logic for JoinLogic<K, L, R, F>
 where
     F: Fn(&K, &L, &R) -> Option<O> + Send + Sync + 'static,
 {
-    fn wire<'s>(&self, mut inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, mut inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let right = tag_side::<K, R, Side<L, R>>(inputs.split_off(1), wiring, Side::Right);
         let left = tag_side::<K, L, Side<L, R>>(inputs, wiring, Side::Left);
         let join = Join::<K, L, R, O, F>::new(Arc::clone(&self.pair), self.reach, self.heaps);
@@ -126,11 +175,7 @@ where
     }
 }
 
-fn tag_side<'s, K: Data, V: Data, S: Data>(
-    input: Vec<Edge<'s>>,
-    wiring: &Wiring<'s>,
-    tag: impl Fn(V) -> S + 'static,
-) -> Edge<'s> {
+fn tag_side<K: Data, V: Data, S: Data>(input: Vec<Edge>, wiring: &mut Wiring, tag: impl Fn(V) -> S + 'static) -> Edge {
     wiring.stateless(input, move |input, _| map(input, |(key, value): (K, V), _| (key, tag(value))))
 }
 
@@ -149,7 +194,7 @@ struct ReduceLogic<K, V, A> {
 }
 
 impl<K: Data, V: Data, A: Aggregate<V>> Logic for ReduceLogic<K, V, A> {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let (aggregate, permanent) = (Arc::clone(&self.aggregate), self.input.is_permanent());
         let (lag, heap) = (self.input.lag, self.input.heap());
         if let Some((hopping, with_window)) = self.slices.clone() {

@@ -61,6 +61,16 @@ impl<R: Data> Stream<R> {
     }
 
     /// The moving window: each event is valid for `length` from its start.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream().moving(3), Level::MIDDLE)?;
+    /// run.insert_all(&calls, [(0, Event::new(1, 9, 'a'))])?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(1, 4, 'a')]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn moving(&self, length: impl Into<Span>) -> Stream<R> {
         let length = length.into();
         let ends = if length == Span::INFINITY { Ends::Never } else { Ends::Always };
@@ -72,17 +82,47 @@ impl<R: Data> Stream<R> {
     }
 
     /// Each event is valid from its start for ever.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream().inserts(), Level::MIDDLE)?;
+    /// run.insert_all(&calls, [(0, Event::new(1, 9, 'a'))])?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::since(1, 'a')]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn inserts(&self) -> Stream<R> {
         self.moving(Span::INFINITY).labelled("[start, inf)")
     }
 
     /// Each event is valid from its end for ever. One that never ends is left out.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream().deletes(), Level::MIDDLE)?;
+    /// run.insert_all(&calls, [(0, Event::new(1, 9, 'a'))])?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::since(9, 'a')]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn deletes(&self) -> Stream<R> {
         self.alter(self.facts().of_any_lifetime(Ends::Never, Span::ZERO), |_, _, end| (end, Time::INFINITY))
             .labelled("[end, inf)")
     }
 
     /// Each event is valid `by` later. A negative shift holds the output's frontiers back as far.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream().shift(10), Level::MIDDLE)?;
+    /// run.insert_all(&calls, [(0, Event::new(1, 9, 'a'))])?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(11, 19, 'a')]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn shift(&self, by: impl Into<Span>) -> Stream<R> {
         let by = by.into();
         let facts = Facts { lag: self.facts().lag + (-by).max(Span::ZERO), key_is_window: false, ..self.facts() };
@@ -93,6 +133,16 @@ impl<R: Data> Stream<R> {
     }
 
     /// The part of each event that is within `[from, until)`. Snapshots there are as they were, and all others empty.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream().slice(5, 20), Level::MIDDLE)?;
+    /// run.insert_all(&calls, [(0, Event::new(1, 9, 'a'))])?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(5, 9, 'a')]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn slice(&self, from: impl Into<Time>, until: impl Into<Time>) -> Stream<R> {
         let (from, until, facts) = (from.into(), until.into(), self.facts());
         let ends = if until == Time::INFINITY { facts.ends } else { Ends::Always };
@@ -151,7 +201,7 @@ struct AlterLifetime<R, F> {
 }
 
 impl<R: Data, F: Fn(&R, Time, Time) -> (Time, Time) + Send + Sync + 'static> Logic for AlterLifetime<R, F> {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let lifetime = Arc::clone(&self.lifetime);
         wiring.stateless(inputs, move |input, _| alter_lifetime::<R>(input, &*lifetime))
     }

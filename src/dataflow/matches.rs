@@ -15,6 +15,19 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// As [`matches`](Self::matches), but an event that is in one match is in no other. The first to be decided
     /// takes it, and then the one whose steps, from the last back, matched earliest. It can still be a veto.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, pattern::Pattern};
+    ///
+    /// let is = |letter: char| Pattern::event(move |seen: &char| *seen == letter);
+    /// let (log, pattern) = (Input::log("log"), Pattern::sequence([is('a'), is('b')], 10));
+    /// for (query, count) in [(log.stream().matches(&pattern), 2), (log.stream().matches_consuming(&pattern), 1)] {
+    ///     let mut run = Run::new(&query, Level::MIDDLE)?;
+    ///     run.insert_all(&log, (0..).zip("aab".chars()).map(|(at, letter)| (at, Event::since(at, (1, letter)))))?;
+    ///     assert_eq!(run.into_history()?.len(), count);
+    /// }
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn matches_consuming(&self, pattern: &Pattern<V>) -> Stream<(K, Vec<(Time, V)>)> {
         self.matching(pattern, true)
     }

@@ -10,6 +10,7 @@ mod custom;
 #[cfg(feature = "differential")]
 mod differential_engine;
 mod engine;
+mod epoch;
 mod explain;
 mod facts;
 mod fan;
@@ -19,6 +20,7 @@ mod input;
 mod key_windows;
 mod keyed;
 mod lifetime;
+mod lone;
 mod matches;
 mod meaning;
 mod node;
@@ -36,6 +38,7 @@ mod sets;
 #[cfg(feature = "cli")]
 mod sharing;
 mod stream;
+mod team;
 mod timely_engine;
 mod top;
 mod versions;
@@ -52,10 +55,10 @@ pub use stream::Stream;
 pub(crate) use engine::{unfit, unwritable};
 pub(crate) use run::saving::SavedRun;
 
+#[cfg(feature = "differential")]
+pub(crate) use crew::lone_worker;
 #[cfg(feature = "laws")]
 pub(crate) use meaning::{AnyRow, Meaning};
-#[cfg(feature = "differential")]
-pub(crate) use timely_engine::lone_worker;
 #[cfg(feature = "cli")]
 pub(crate) use {
     facts::{Ends, Facts},

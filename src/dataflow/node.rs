@@ -83,8 +83,8 @@ pub(super) trait Logic: Send + Sync {
         None
     }
 
-    /// Adds the incremental operator to a timely dataflow. A source's one input is its port.
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s>;
+    /// Adds the incremental operator to a worker's. A source's one input is its port.
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge;
 
     /// What the other engines compute.
     fn meaning(&self) -> Meaning;
@@ -112,13 +112,18 @@ impl Node {
     /// Another such operator, on other inputs.
     #[cfg(feature = "cli")]
     pub fn reading(&self, inputs: Vec<Arc<Node>>) -> Node {
-        Node { id: NodeId::next(), inputs, ..self.clone() }
+        Node { id: NodeId::next(), inputs, shortcut: None, ..self.clone() }
     }
 
     /// This node as timely runs it.
     pub fn fastest(self: &Arc<Node>) -> Arc<Node> {
-        let in_its_place =
-            |fast: &Node| Node { id: self.id, label: self.label.clone(), facts: self.facts, ..fast.clone() };
+        let in_its_place = |fast: &Node| Node {
+            id: self.id,
+            label: self.label.clone(),
+            facts: self.facts,
+            invalid: self.invalid.clone(),
+            ..fast.clone()
+        };
         self.shortcut.as_deref().map_or_else(|| Arc::clone(self), |fast| Arc::new(in_its_place(fast)))
     }
 }

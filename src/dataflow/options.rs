@@ -109,9 +109,19 @@ impl Options {
     }
 
     /// Sets how many messages and steps are gathered before they are computed, which changes no
-    /// output. By default it is up to 12,288, and fewer as each gives more output.
+    /// output. By default it is some thousands, and fewer as each gives more output.
     pub fn batch_size(self, batch_size: usize) -> Self {
         Options { batch_size: Some(batch_size), ..self }
+    }
+
+    /// How many threads share the keys, in all processes.
+    pub(crate) fn all_workers(&self) -> usize {
+        self.workers * self.cluster.as_ref().map_or(1, Cluster::processes)
+    }
+
+    /// Whether the caller's thread does everything.
+    pub(crate) fn is_lone(&self) -> bool {
+        self.workers == 1 && self.cluster.is_none()
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

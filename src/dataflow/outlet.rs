@@ -1,22 +1,23 @@
 //! The output end of a run: passes an engine's responses through the gate, and counts.
 
+use std::sync::Arc;
 use std::vec;
 
 use itertools::Itertools;
 
 use super::engine::Response;
 use super::facts::Facts;
-use crate::consistency::{Error, FaultLedger, Gate, Metrics, Output, Schedule, Step, stored};
+use crate::consistency::{Error, FaultLedger, Gate, Metrics, Said, Schedule, Step, replacements, stored};
 use crate::model::{Change, Data, Time};
+use crate::operators::flat_map::Fault;
 use crate::operators::{Frontier, Size, Stamped};
 
 pub(crate) struct Outlet<R> {
     gate: Gate<R>,
     pub faults: FaultLedger,
     facts: Facts,
-    takes_fast_paths: bool,
     frontier: Frontier,
-    pub output: Vec<Output<R>>,
+    pub said: Said<R>,
     tally: Tally,
     pub retained: Size,
     log: Option<StepLog>,
@@ -44,19 +45,20 @@ struct Tally {
 }
 
 impl Tally {
-    /// `arrival` is `None` in a step whose latencies are left out.
+    /// Counts what one step has said. `arrival` is `None` if its latencies are left out.
     #[inline]
-    fn count<R>(&mut self, change: &Change<R>, was_due: Time, arrival: Option<i64>) {
-        let is_correction = change.sync_time() < was_due;
-        self.corrections += u64::from(is_correction);
-        if !change.is_insert() {
-            self.retractions += 1;
-            return;
-        }
-        self.inserts += 1;
-        if let (false, Some(arrival), Some(start)) = (is_correction, arrival, change.start.ticks()) {
-            self.first_answers += 1;
-            self.first_answer_latency += i128::from(arrival) - i128::from(start);
+    fn count<R>(&mut self, said: &[(Time, Change<R>)], retractions: usize, was_due: Time, arrival: Option<i64>) {
+        let (retractions, inserts) = said.split_at(retractions);
+        self.retractions += retractions.len() as u64;
+        self.inserts += inserts.len() as u64;
+        retractions.iter().for_each(|(_, change)| self.corrections += u64::from(change.sync_time() < was_due));
+        for (_, Change { start, .. }) in inserts {
+            if *start < was_due {
+                self.corrections += 1;
+            } else if let (Some(arrival), Some(start)) = (arrival, start.ticks()) {
+                self.first_answers += 1;
+                self.first_answer_latency += i128::from(arrival) - i128::from(start);
+            }
         }
     }
 }
@@ -64,12 +66,11 @@ impl Tally {
 impl<R: Data> Outlet<R> {
     pub fn new(facts: Facts, takes_fast_paths: bool) -> Self {
         Outlet {
-            gate: Gate::new(facts.insert_only && takes_fast_paths, facts.heap_bytes),
+            gate: Gate::new(facts.insert_only, takes_fast_paths, facts.heap_bytes),
             faults: FaultLedger::default(),
             facts,
-            takes_fast_paths,
             frontier: Frontier::START,
-            output: Vec::new(),
+            said: Said::default(),
             tally: Tally::default(),
             retained: Size::default(),
             log: None,
@@ -79,93 +80,105 @@ impl<R: Data> Outlet<R> {
     }
 
     /// Takes the response to one batch. It stops before the step that seals an error.
-    pub(super) fn take(&mut self, schedule: &Schedule, response: Response<R>) -> Result<(), Error> {
-        let (mut changes, mut faults) = (response.changes.into_iter(), response.faults.into_iter().peekable());
-        let (mut index, mut measured) = (0, 0);
-        if let Some(log) = &mut self.log {
-            let held_back = |step: &Step| Step { frontier: step.frontier.held_back(self.facts.lag), ..*step };
-            log.steps.extend(schedule.steps.iter().map(held_back));
+    pub(super) fn take(&mut self, schedule: &Arc<Schedule>, mut response: Response<R>) -> Result<(), Error> {
+        let (taken, outcome) = self.take_faults(schedule, response.faults, &mut response.sizes);
+        let schedule = schedule.held_back(self.facts.lag);
+        let (steps, mut changes, mut ended) = (&schedule.steps[..taken], response.changes.into_iter(), 0);
+        self.log.iter_mut().for_each(|log| log.steps.extend(steps));
+        self.said.sync(self.frontier.sealed, &schedule, taken);
+        for (number, &index) in schedule.measured.iter().enumerate() {
+            let Some(through @ [.., measured]) = steps.get(..=index as usize) else { break };
+            self.end_steps(through, std::mem::replace(&mut ended, through.len()), &mut changes);
+            self.measure(measured.arrival, response.sizes.iter().fold(self.gate.size(), |sum, of| sum + of[number]));
         }
-        let has_faults = faults.len() > 0 || self.faults.size().entries > 0;
+        self.end_steps(steps, ended, &mut changes);
+        outcome.inspect(|()| changes.for_each(|of_open_step| self.gate.push(of_open_step.change)))
+    }
+
+    /// Gives how many steps come before the first that seals an error, and adds to `sizes` those of the ledger.
+    fn take_faults(
+        &mut self,
+        schedule: &Schedule,
+        faults: Vec<Stamped<Fault>>,
+        sizes: &mut Vec<Vec<Size>>,
+    ) -> (usize, Result<(), Error>) {
+        if faults.is_empty() && self.faults.size().entries == 0 {
+            return (schedule.steps.len(), Ok(()));
+        }
+        let (mut faults, own_sizes) = (faults.into_iter().peekable(), sizes.push_mut(Vec::new()));
+        for (index, step) in (0..).zip(&schedule.steps) {
+            faults.peeking_take_while(|fault| fault.step == index).for_each(|fault| self.faults.apply(fault.change));
+            if let Err(error) = self.faults.advance(step.frontier) {
+                return (index as usize, Err(Error::Row(error)));
+            }
+            own_sizes.extend((schedule.measured.get(own_sizes.len()) == Some(&index)).then(|| self.faults.size()));
+        }
+        faults.for_each(|of_open_step| self.faults.apply(of_open_step.change));
+        (schedule.steps.len(), Ok(()))
+    }
+
+    fn measure(&mut self, arrival: Time, size: Size) {
+        self.peak.entries = self.peak.entries.max(size.entries);
+        self.peak.bytes = self.peak.bytes.max(size.bytes);
+        self.log.iter_mut().for_each(|log| log.sizes.push((arrival, size)));
+        self.sizes.iter_mut().for_each(|sizes| sizes.push(size));
+        self.retained = size;
+    }
+
+    /// Ends `steps` from `index` on. It passes over those that bring no changes, and in which no held one is due.
+    #[inline(never)]
+    fn end_steps(&mut self, steps: &[Step], mut index: usize, changes: &mut vec::IntoIter<Stamped<R>>) {
+        let first = self.frontier;
         loop {
-            let next_measured = schedule.measured.get(measured).copied().unwrap_or(u32::MAX);
-            let next_busy = changes.as_slice().first().map_or(next_measured, |next| next.step.min(next_measured));
-            if index < next_busy && !has_faults {
-                index += self.pass_quiet(&schedule.steps[index as usize..schedule.steps.len().min(next_busy as usize)]);
+            if self.gate.is_clear() && index > 0 {
+                index = self.pass_replacements(steps, index, changes);
             }
-            let step = schedule.steps.get(index as usize);
-            if has_faults {
-                faults
-                    .peeking_take_while(|fault| fault.step == index)
-                    .for_each(|fault| self.faults.apply(fault.change));
-                if let Err(error) = step.map_or(Ok(()), |step| self.faults.advance(step.frontier)) {
-                    let untaken = schedule.steps.len() - index as usize;
-                    self.log.iter_mut().for_each(|log| log.steps.truncate(log.steps.len() - untaken));
-                    return Err(Error::Row(error));
-                }
+            let next_busy = changes.as_slice().first().map_or(steps.len(), |next| steps.len().min(next.step as usize));
+            if index < next_busy {
+                index += match self.gate.quiet_until() {
+                    Time::INFINITY => next_busy - index,
+                    until => steps[index..next_busy].iter().take_while(|step| step.frontier.due <= until).count(),
+                };
             }
-            let Some(step) = step else {
-                changes.for_each(|of_open_step| self.gate.push(of_open_step.change));
-                return Ok(());
-            };
-            let count = changes.as_slice().iter().take_while(|stamped| stamped.step == index).count();
-            self.end_step(step, &mut changes, count);
-            if index == next_measured {
-                let size =
-                    response.sizes.iter().fold(self.gate.size() + self.faults.size(), |sum, of| sum + of[measured]);
-                self.peak.entries = self.peak.entries.max(size.entries);
-                self.peak.bytes = self.peak.bytes.max(size.bytes);
-                self.log.iter_mut().for_each(|log| log.sizes.push((step.arrival, size)));
-                self.sizes.iter_mut().for_each(|sizes| sizes.push(size));
-                (self.retained, measured) = (size, measured + 1);
-            }
+            let before = steps.get(index.wrapping_sub(1)).map_or(first, |step| step.frontier);
+            let Some(&Step { arrival, frontier }) = steps.get(index) else { return self.frontier = before };
+            let (already, said) = (self.said.changes.len(), &mut self.said.changes);
+            let retractions = self.gate.end_step(changes, index as u32, frontier.due, arrival, said);
+            debug_assert!(said[already..].iter().all(|(_, change)| self.facts.allow(change, before.sealed)));
+            let timed_arrival = arrival.ticks().filter(|_| frontier.sealed < Time::INFINITY);
+            self.tally.count(&said[already..], retractions, before.due, timed_arrival);
             index += 1;
         }
     }
 
-    /// Ends steps that bring no changes, up to the first in which a held one is due. Gives how many.
-    fn pass_quiet(&mut self, steps: &[Step]) -> u32 {
-        let (quiet_until, lag, mut sealed) = (self.gate.quiet_until(), self.facts.lag, self.frontier.sealed);
-        let quiet = match quiet_until {
-            Time::INFINITY => steps,
-            _ => &steps[..steps.iter().take_while(|step| step.frontier.held_back(lag).due <= quiet_until).count()],
-        };
-        for step in quiet {
-            let time = step.frontier.held_back(lag).sealed;
-            if time > std::mem::replace(&mut sealed, time) {
-                self.output.push(Output::Sync { arrival: step.arrival, time });
-            }
+    /// Ends steps from `index` on for as long as each is quiet or [replaces](replacements) results on time, as most of
+    /// an aggregate's do. Gives the first that it leaves.
+    #[inline(never)]
+    fn pass_replacements(
+        &mut self,
+        steps: &[Step],
+        mut index: usize,
+        changes: &mut vec::IntoIter<Stamped<R>>,
+    ) -> usize {
+        let (mut rest, said, mut latency) = (changes.as_slice(), &mut self.said.changes, 0);
+        while let Some(next) = rest.first()
+            && let Some([before, step]) = steps.get((next.step as usize).wrapping_sub(1)..=next.step as usize)
+            && let (instant, Some(arrival)) = (next.change.new_end, step.arrival.ticks())
+            && (before.frontier.due..step.frontier.due).contains(&instant)
+            && step.frontier.sealed < Time::INFINITY
+            && let Some(pairs) = replacements(rest, step.arrival, said)
+        {
+            debug_assert!(rest[..2 * pairs].iter().all(|own| self.facts.allow(&own.change, before.frontier.sealed)));
+            latency += (i128::from(arrival) - i128::from(instant.raw())) * pairs as i128;
+            (index, rest) = (next.step as usize + 1, &rest[2 * pairs..]);
         }
-        self.frontier = quiet.last().map_or(self.frontier, |last| last.frontier.held_back(lag));
-        quiet.len() as u32
-    }
-
-    /// Ends a step whose changes are the first `count` of `changes`.
-    #[inline]
-    fn end_step(&mut self, &Step { arrival, frontier }: &Step, changes: &mut vec::IntoIter<Stamped<R>>, count: usize) {
-        let (before, after) = (self.frontier, frontier.held_back(self.facts.lag));
-        let timed_arrival = arrival.ticks().filter(|_| after.sealed < Time::INFINITY);
-        let mut say = |change: Change<R>| {
-            debug_assert!(self.facts.allow(&change, before.sealed));
-            self.tally.count(&change, before.due, timed_arrival);
-            self.output.push(Output::Change { arrival, change });
-        };
-        // Rows that own nothing are copied straight out, where others are moved through the gate.
-        let own = &changes.as_slice()[..count];
-        let may_copy = self.takes_fast_paths && !std::mem::needs_drop::<R>();
-        if let Some(order) = may_copy.then(|| self.gate.order_of(own, after.due)).flatten() {
-            order[..count].iter().for_each(|&index| say(own[usize::from(index)].change.clone()));
-            changes.take(count).for_each(drop);
-        } else {
-            changes.take(count).for_each(|stamped| self.gate.push(stamped.change));
-            self.gate.release(after.due);
-            self.gate.retractions.drain(..).for_each(&mut say);
-            self.gate.inserts.drain(..).for_each(say);
-        }
-        if after.sealed > before.sealed {
-            self.output.push(Output::Sync { arrival, time: after.sealed });
-        }
-        self.frontier = after;
+        let passed = changes.len() - rest.len();
+        passed.checked_sub(1).map(|last| changes.nth(last));
+        let (pairs, tally) = (passed as u64 / 2, &mut self.tally);
+        (tally.inserts, tally.retractions) = (tally.inserts + pairs, tally.retractions + pairs);
+        (tally.first_answers, tally.first_answer_latency) =
+            (tally.first_answers + pairs, tally.first_answer_latency + latency);
+        index
     }
 
     /// Takes what has been logged of the steps computed. The first call starts the log.
@@ -185,7 +198,7 @@ impl<R: Data> Outlet<R> {
         stored::Outlet {
             frontier: self.frontier,
             held: self.gate.held(),
-            output: self.output.clone(),
+            output: self.said.to_vec(),
             faults: self.faults.save(),
             counts: [inserts, retractions, corrections, first_answers],
             first_answer_latency,
@@ -197,10 +210,9 @@ impl<R: Data> Outlet<R> {
         let stored::Outlet { frontier, held, output, faults, counts, first_answer_latency, peak } = saved;
         let [inserts, retractions, corrections, first_answers] = counts;
         self.tally = Tally { inserts, retractions, corrections, first_answers, first_answer_latency };
-        (self.frontier, self.output, (self.peak.entries, self.peak.bytes)) = (frontier, output, peak);
+        (self.frontier, self.said, (self.peak.entries, self.peak.bytes)) = (frontier, Said::from_iter(output), peak);
         self.faults.restore(faults);
-        held.into_iter().for_each(|change| self.gate.push(change));
-        self.gate.release(frontier.due);
+        self.gate.restore(held, frontier.due);
     }
 
     /// Adds the output's counts to those of the intake.

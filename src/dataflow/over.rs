@@ -38,11 +38,31 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     /// Each value, with the one so many `places` before it. It is [`over`](Self::over) a frame of one row.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().lag(1), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, None)), ('a', (2, Some(1)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn lag(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
         self.neighbour(-i64::from(places))
     }
 
     /// Each value, with the one so many `places` after it, which is `None` until that starts.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().lead(1), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, Some(2))), ('a', (2, None))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn lead(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
         self.neighbour(places.into())
     }
@@ -53,11 +73,31 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     /// Each value, with the first of its frame.
+    ///
+    /// ```
+    /// use recant::{Event, Frame, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().first_value(Frame::range(-5..=0)), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, Some(1))), ('a', (2, Some(1)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn first_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
         self.edge(frame, Min)
     }
 
     /// Each value, with the last of its frame.
+    ///
+    /// ```
+    /// use recant::{Event, Frame, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().last_value(Frame::rows(..)), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, Some(2))), ('a', (2, Some(2)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn last_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
         self.edge(frame, Max)
     }

@@ -52,29 +52,31 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     /// Short for [`pairing`](Self::pairing) and [`Pairing::left`].
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [orders, prices] = [vec![('a', 1_u32), ('b', 2)], vec![('a', 10)]].map(Stream::constant);
+    /// let history = Run::new(&orders.left_join(&prices), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', (1, Some(10))), ('b', (2, None))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn left_join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, (V, Option<W>))> {
         self.pairing(other).left()
-    }
-
-    /// The events here, while their key is valid in `other`.
-    pub fn semi_join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, V)> {
-        self.pairing(&other.map_values(drop).distinct()).semi()
-    }
-
-    /// The events here, while their key is not valid in `other`.
-    pub fn anti_join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, V)> {
-        self.pairing(&other.map_values(drop).distinct()).anti()
-    }
-
-    pub(super) fn with_starts(&self) -> Stream<Started<K, V>> {
-        self.map_with_start(|(key, value), start| (key, (start, value)))
-            .keyed_as(self.facts())
-            .labelled("note the start")
     }
 }
 
 impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
     /// Requires of partners that their values pass `condition` too.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [orders, limits] = [vec![('a', 1_u32), ('a', 20)], vec![('a', 10)]].map(Stream::constant);
+    /// let history = Run::new(&orders.pairing(&limits).on(|amount, limit| amount <= limit).anti(), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', 20)]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn on(self, condition: impl Fn(&V, &W) -> bool + Send + Sync + 'static) -> Self {
         let earlier = self.condition;
         let both = move |left: &V, right: &W| earlier.iter().all(|test| test(left, right)) && condition(left, right);

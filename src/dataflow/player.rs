@@ -1,36 +1,100 @@
 //! Takes one operator through an epoch's steps, and in and out of a checkpoint.
 
-use std::borrow::Cow;
+use std::panic::resume_unwind;
 use std::rc::Rc;
 
+use super::engine::{unfit, unwritable};
+use super::epoch::{Report, Task, merge};
 use super::node::{Erased, unerase};
-use super::wiring::merge;
 use crate::codec;
 use crate::consistency::{Schedule, Step};
 use crate::model::Span;
+use crate::operators::stored::Share;
 use crate::operators::{Batch, Entries, Entry, Frontier, Hint, KeyedOperator, Size, Stamped};
 
+/// The nth operator that has state, on one worker.
+pub(super) struct Post {
+    pub number: usize,
+    pub lag: Span,
+    pub share: Share,
+    pub player: Box<dyn AnyPlayer>,
+}
+
+impl Post {
+    /// Does an epoch's task, and gives the output.
+    pub fn perform(&mut self, task: &Task, batches: Vec<Erased>, report: &mut Report) -> Erased {
+        let Post { number, lag, share, player } = self;
+        let outcome = match task {
+            Task::Save(frontier) => {
+                let saved = report.account.saved.entry(*number).or_insert(Entries::new(player.kind()));
+                player.save(frontier.held_back(*lag), saved).map_err(unwritable)
+            }
+            Task::Load(of, chunk) if of == number => {
+                Entry::each_of(chunk, *share, &mut |entry| player.load(entry)).map_err(unfit)
+            }
+            Task::Resume(frontier) => {
+                player.resume(frontier.held_back(*lag));
+                Ok(())
+            }
+            Task::Play(_) | Task::Load(..) => Ok(()),
+        };
+        outcome.unwrap_or_else(|error| resume_unwind(Box::new(error)));
+        let (output, sizes) = match task {
+            Task::Play(schedule) => player.play(&schedule.held_back(*lag), batches),
+            _ => player.play(&Schedule::default(), batches),
+        };
+        report.sizes.extend((!sizes.is_empty()).then_some(sizes));
+        report.account.worker = share.own;
+        report.account.sizes.insert(*number, player.size());
+        output
+    }
+}
+
 pub(super) struct Player<O> {
-    pub operator: O,
-    pub expected_output: usize,
+    operator: O,
+    expected_output: usize,
 }
 
 /// A player, whatever its operator.
 pub(super) trait AnyPlayer {
-    /// Gives the output, the size after each step that is measured, and the size at the end.
-    fn play(&mut self, schedule: &Schedule, lag: Span, batches: Vec<Erased>) -> (Erased, Vec<Size>, Size);
+    fn kind(&self) -> &'static str;
+    /// Gives the output, and the size after each step that is measured.
+    fn play(&mut self, schedule: &Schedule, batches: Vec<Erased>) -> (Erased, Vec<Size>);
+    fn size(&self) -> Size;
     fn save(&self, frontier: Frontier, entries: &mut Entries) -> codec::Result<()>;
     fn load(&mut self, entry: Entry<'_>) -> codec::Result<()>;
     fn resume(&mut self, frontier: Frontier);
 }
 
+impl<O> Player<O> {
+    pub fn new(operator: O) -> Self {
+        Player { operator, expected_output: 0 }
+    }
+}
+
 impl<O: KeyedOperator> AnyPlayer for Player<O> {
-    fn play(&mut self, schedule: &Schedule, lag: Span, batches: Vec<Erased>) -> (Erased, Vec<Size>, Size) {
-        let mut output = Batch::with_capacity(self.expected_output);
-        let input = merge(batches.into_iter().map(unerase).collect(), O::rank);
-        let sizes = play_epoch(&mut self.operator, input, schedule, lag, &mut output);
+    fn kind(&self) -> &'static str {
+        O::KIND
+    }
+
+    fn play(&mut self, schedule: &Schedule, batches: Vec<Erased>) -> (Erased, Vec<Size>) {
+        let (operator, mut output) = (&mut self.operator, Batch::with_capacity(self.expected_output));
+        let mut input = merge(batches.into_iter().map(unerase).collect(), O::rank).into_iter();
+        let mut sizes = Vec::with_capacity(schedule.measured.len());
+        for &measured in &schedule.measured {
+            let count = input.as_slice().partition_point(|stamped| stamped.step <= measured);
+            play_steps(operator, &mut input, count, &schedule.steps[..=measured as usize], &mut output);
+            operator.tidy(schedule.steps[measured as usize].frontier.sealed);
+            sizes.push(operator.size());
+        }
+        let count = input.len();
+        play_steps(operator, &mut input, count, &schedule.steps, &mut output);
         self.expected_output = output.changes.len() + output.changes.len() / 4;
-        (Rc::new(output.changes), sizes, self.operator.size())
+        (Rc::new(output.changes), sizes)
+    }
+
+    fn size(&self) -> Size {
+        self.operator.size()
     }
 
     fn save(&self, frontier: Frontier, entries: &mut Entries) -> codec::Result<()> {
@@ -43,65 +107,51 @@ impl<O: KeyedOperator> AnyPlayer for Player<O> {
 
     fn resume(&mut self, frontier: Frontier) {
         // Through the one place that calls `advance`, so that it stays inlined there.
-        let step = Step { arrival: frontier.sealed, frontier };
-        end_steps(&mut self.operator, &[step], &[], &mut Vec::new(), &mut Batch::with_capacity(0));
+        let steps = [Step { arrival: frontier.sealed, frontier }];
+        play_steps(&mut self.operator, &mut Vec::new().into_iter(), 0, &steps, &mut Batch::with_capacity(0));
     }
 }
 
-/// Runs an operator through an epoch's steps, and gives its size after those that are measured.
+/// Applies the next `count` changes of `input`, and ends those of `steps` that `output` has not passed.
 #[inline(never)]
-fn play_epoch<O: KeyedOperator>(
+fn play_steps<O: KeyedOperator>(
     operator: &mut O,
-    input: Vec<Stamped<O::Input>>,
-    schedule: &Schedule,
-    lag: Span,
+    input: &mut std::vec::IntoIter<Stamped<O::Input>>,
+    mut count: usize,
+    steps: &[Step],
     output: &mut Batch<O::Output>,
-) -> Vec<Size> {
-    let held_back = |step: &Step| Step { frontier: step.frontier.held_back(lag), ..*step };
-    let steps: Cow<'_, [Step]> = if lag == Span::ZERO {
-        schedule.steps.as_slice().into()
-    } else {
-        schedule.steps.iter().map(held_back).collect()
-    };
-    let (steps, mut sizes) = (&*steps, Vec::with_capacity(schedule.measured.len()));
-    let (mut input, mut hints) = (input.into_iter(), [Hint::NONE; 64]);
-    let mut next_measured = 0;
-    while input.len() > 0 {
-        for (hint, stamped) in hints.iter_mut().zip(input.as_slice()) {
+) {
+    let mut hints = [Hint::NONE; 64];
+    loop {
+        let located = &input.as_slice()[..count.min(hints.len())];
+        for (hint, stamped) in hints.iter_mut().zip(located) {
             *hint = operator.locate(&stamped.change.row);
         }
+        count -= located.len();
+        let last_step = located.last().filter(|_| count > 0).map_or(steps.len() as u32, |last| last.step);
         // Frontiers only advance, so with no work before the last of these changes there is none before any.
-        let located = &input.as_slice()[..input.len().min(hints.len())];
-        let last_step = located.last().map_or(0, |last| last.step);
         let horizon = steps.get((last_step as usize).wrapping_sub(1)).map_or(Frontier::START, |before| before.frontier);
-        for (&hint, Stamped { step, change }) in hints.iter().zip(&mut input) {
-            if next_measured < step || operator.has_work(horizon) {
-                next_measured = end_steps(operator, &steps[..step as usize], &schedule.measured, &mut sizes, output);
+        let mut hints = hints[..located.len()].iter();
+        loop {
+            let step = input.as_slice().first().filter(|_| hints.len() > 0).map_or(last_step, |next| next.step);
+            while output.step < step && operator.has_work(horizon) {
+                operator.advance(steps[output.step as usize].frontier, output);
+                output.step += 1;
             }
-            output.step = step;
-            operator.apply(change, hint, output);
+            if hints.len() == 0 {
+                output.step = step;
+                break;
+            }
+            for (&hint, Stamped { step, change }) in (&mut hints).zip(&mut *input) {
+                output.step = step;
+                operator.apply(change, hint, output);
+                if operator.has_work(horizon) {
+                    break;
+                }
+            }
+        }
+        if count == 0 {
+            return;
         }
     }
-    end_steps(operator, steps, &schedule.measured, &mut sizes, output);
-    sizes
-}
-
-/// Ends those of `steps` that `output` has not passed, and gives the next step to be measured.
-#[inline(never)]
-fn end_steps<O: KeyedOperator>(
-    operator: &mut O,
-    steps: &[Step],
-    measured: &[u32],
-    sizes: &mut Vec<Size>,
-    output: &mut Batch<O::Output>,
-) -> u32 {
-    let next_measured = |sizes: &[Size]| measured.get(sizes.len()).copied().unwrap_or(u32::MAX);
-    while let Some(step) = steps.get(output.step as usize) {
-        operator.advance(step.frontier, output);
-        if next_measured(sizes) == output.step {
-            sizes.push(operator.size());
-        }
-        output.step += 1;
-    }
-    next_measured(sizes)
 }

@@ -161,10 +161,21 @@ impl<R: Data> Run<R> {
         events: impl IntoIterator<Item = (A, Event<S>)>,
     ) -> Result<(), Error> {
         let mut events = events.into_iter().map(|(arrival, event)| (arrival.into(), event));
-        while let Some((arrival, event)) = self.front.insert_while_routine(self.ports.find(input)?, &mut events) {
+        while let Some((arrival, event)) = self.insert_while_routine(input, None, &mut events)? {
             self.insert(input, arrival, event)?;
         }
         Ok(())
+    }
+
+    /// Takes events for as long as each can be passed on as it is, and gives back the first that it does not take.
+    #[inline]
+    pub(crate) fn insert_while_routine<S: Data>(
+        &mut self,
+        input: &Input<S, Log>,
+        watermark: Option<crate::model::Span>,
+        events: &mut impl Iterator<Item = (Time, Event<S>)>,
+    ) -> Result<Option<(Time, Event<S>)>, Error> {
+        Ok(self.front.insert_while_routine(self.ports.find(input)?, watermark, events))
     }
 
     /// Gives an input with ids an insert or a retraction.
@@ -186,6 +197,18 @@ impl<R: Data> Run<R> {
 
     /// Promises that no later message to `input` has a sync time before `time`.
     ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, Time};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream(), Level::STRONG)?;
+    /// run.insert(&calls, 0, Event::since(1, 'a'))?;
+    /// run.sync(&calls, 7, 2)?;
+    /// run.step()?;
+    /// assert!(run.drain().map(|output| output.arrival()).eq([Time::new(7); 2])); // the insert, and a sync
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`insert`](Self::insert).
     pub fn sync<S: Data, K>(
@@ -202,6 +225,20 @@ impl<R: Data> Run<R> {
     }
 
     /// Makes a step at `arrival` even if no message comes, so that the arrival clock moves.
+    ///
+    /// ```
+    /// use recant::{Clock, Event, Input, Level, Options, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream(), Options::new(Level::new(10, 10)).clock(Clock::Arrival))?;
+    /// run.insert(&calls, 1, Event::since(1, 'a'))?;
+    /// for (arrival, inserts) in [(10, 0), (11, 1)] {
+    ///     run.tick(arrival)?;
+    ///     run.step()?;
+    ///     assert_eq!(run.metrics().inserts, inserts);
+    /// }
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As [`insert`](Self::insert).
@@ -245,7 +282,25 @@ impl<R: Data> Run<R> {
     /// Takes the output computed so far.
     #[inline]
     pub fn drain(&mut self) -> impl Iterator<Item = Output<R>> {
-        self.outlet.output.drain(..)
+        self.outlet.said.drain()
+    }
+
+    /// As [`drain`](Self::drain), for one who has no use for syncs: each change, after the arrival of its step.
+    ///
+    /// ```
+    /// use recant::{Change, Event, Input, Level, Run, Time};
+    ///
+    /// let calls = Input::log("calls").watermark(0);
+    /// let mut run = Run::new(&calls.stream(), Level::MIDDLE)?;
+    /// run.insert(&calls, 7, Event::since(1, 'a'))?;
+    /// run.step()?;
+    /// assert_eq!(Vec::from_iter(run.drain_changes()), [(Time::new(7), Change::insert(Event::since(1, 'a')))]);
+    /// assert_eq!(run.drain().count(), 0);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    #[inline]
+    pub fn drain_changes(&mut self) -> impl Iterator<Item = (Time, Change<R>)> {
+        self.outlet.said.drain_changes()
     }
 
     /// Calls `take` with each change to the result and its arrival, as batches are computed, on the caller's thread.
@@ -290,11 +345,7 @@ impl<R: Data> Run<R> {
         self.finish()?;
         let (mut history, metrics) = (History::new(), self.metrics());
         let mut missing = metrics.inserts + metrics.retractions;
-        for output in self.drain() {
-            if let Output::Change { change, .. } = output {
-                missing -= u64::from(history.apply(change).is_ok());
-            }
-        }
+        self.drain_changes().for_each(|(_, change)| missing -= u64::from(history.apply(change).is_ok()));
         let drained =
             || Error::Invalid("some output was drained; apply each change to a `History` as you drain it".into());
         (missing == 0).then_some(history).ok_or_else(drained)
@@ -307,6 +358,17 @@ impl<R: Data> Run<R> {
     }
 
     /// Takes the messages that `input` has refused, if [`Options::keep_refused`] was set.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Message, Options, Refusal, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream(), Options::new(Level::WEAK).keep_refused())?;
+    /// run.insert_all(&calls, [(0, Event::since(9, 'a')), (1, Event::since(4, 'b'))])?;
+    /// let [refused] = &run.refused(&calls)[..] else { panic!() };
+    /// assert_eq!((refused.reason, &refused.message), (Refusal::Late, &Message::insert(2, Event::since(4, 'b'))));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn refused<S: Data, K>(&mut self, input: &Input<S, K>) -> Vec<Refused<S>> {
         self.ports.find(input).map(|port| std::mem::take(&mut port.inlet.refused)).unwrap_or_default()
     }
@@ -401,7 +463,7 @@ impl<R: Data> Run<R> {
             }
             Ok(())
         });
-        self.callbacks.call(&mut self.outlet.output);
+        self.callbacks.call(&mut self.outlet.said);
         outcome
     }
 

@@ -96,7 +96,7 @@ struct ScanLogic<K, V, M> {
 }
 
 impl<K: Data, V: Data, M: Machine<V>> Logic for ScanLogic<K, V, M> {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         wiring.keyed(inputs, self.input.lag, Scan::<K, V, M>::new(Arc::clone(&self.machine), self.input.heap()))
     }
 

@@ -13,6 +13,16 @@ const BLOCK: u64 = 32;
 
 impl<R: Data> Stream<R> {
     /// The same snapshots, cut into maximal intervals. Of equal rows, the newest ends first.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let calls = Input::log("calls");
+    /// let mut run = Run::new(&calls.stream().coalesce(), Level::MIDDLE)?;
+    /// run.insert_all(&calls, [(0, Event::new(1, 5, 'a')), (1, Event::new(5, 9, 'a'))])?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(1, 9, 'a')]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn coalesce(&self) -> Stream<R> {
         if self.facts().is_endless() {
             return self.clone();
@@ -36,21 +46,57 @@ impl<R: Data> Stream<R> {
     }
 
     /// Each row that is valid here and not in `other`, once.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [ours, theirs] = [vec!['a', 'a', 'a', 'b'], vec!['a', 'a']].map(Stream::constant);
+    /// let history = Run::new(&ours.except(&theirs), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['b']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn except(&self, other: &Stream<R>) -> Stream<R> {
         self.combined(other, self.facts().spread_with(other.facts()), SetOperation::Except, false)
     }
 
     /// Each row as often as it is valid here, less how often it is in `other`.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [ours, theirs] = [vec!['a', 'a', 'a', 'b'], vec!['a', 'a']].map(Stream::constant);
+    /// let history = Run::new(&ours.except_all(&theirs), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['a', 'b']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn except_all(&self, other: &Stream<R>) -> Stream<R> {
         self.combined(other, self.facts().spread_with(other.facts()), SetOperation::Except, true)
     }
 
     /// Each row that is valid in both streams, once.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [ours, theirs] = [vec!['a', 'a', 'a', 'b'], vec!['a', 'a']].map(Stream::constant);
+    /// let history = Run::new(&ours.intersect(&theirs), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['a']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn intersect(&self, other: &Stream<R>) -> Stream<R> {
         self.combined(other, self.facts().spread_with(other.facts()), SetOperation::Intersect, false)
     }
 
     /// Each row as often as it is valid in the stream that has fewer of it.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [ours, theirs] = [vec!['a', 'a', 'a', 'b'], vec!['a', 'a']].map(Stream::constant);
+    /// let history = Run::new(&ours.intersect_all(&theirs), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['a', 'a']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn intersect_all(&self, other: &Stream<R>) -> Stream<R> {
         self.combined(other, self.facts().spread_with(other.facts()), SetOperation::Intersect, true)
     }

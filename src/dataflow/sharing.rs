@@ -80,12 +80,12 @@ impl VeilLogic {
 }
 
 impl Logic for VeilLogic {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
-        let convert =
-            |edges, convert: fn(Erased) -> Erased| wiring.map_batches(edges, Box::new(move |batch, _| convert(batch)));
-        let veil =
-            Veil::<AnyRow>::new(self.delay, self.facts.key_heap_bytes + self.facts.heap_bytes, self.storage.clone());
-        convert(vec![wiring.in_place(convert(inputs, self.erase), self.facts.lag, veil)], self.restore)
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
+        let VeilLogic { delay, facts, erase, restore, .. } = *self;
+        let erased = wiring.map_batches(inputs, Box::new(move |batch, _| erase(batch)));
+        let veil = Veil::<AnyRow>::new(delay, facts.key_heap_bytes + facts.heap_bytes, self.storage.clone());
+        let veiled = wiring.in_place(erased, facts.lag, veil);
+        wiring.map_batches(vec![veiled], Box::new(move |batch, _| restore(batch)))
     }
 
     fn meaning(&self) -> Meaning {
@@ -136,7 +136,7 @@ mod tests {
                     }
                 }
                 run.finish().unwrap();
-                std::mem::take(&mut run.outlet(result).output)
+                run.outlet(result).said.to_vec()
             };
             for (index, (stream, delay)) in results.iter().enumerate() {
                 let unmark = |row: &mut Row| std::mem::replace(&mut row.0, 0) as usize;

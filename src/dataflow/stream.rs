@@ -37,6 +37,15 @@ impl<R> fmt::Debug for Stream<R> {
 
 impl<R: Data> Stream<R> {
     /// Each event gives one event for each of `rows(row)`, with the same lifetime.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let letters = Stream::constant(['a', 'b']);
+    /// let history = Run::new(&letters.flat_map(|letter| [letter; 2]), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['a', 'a', 'b', 'b']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn flat_map<S: Data, I>(&self, rows: impl Fn(R) -> I + Send + Sync + 'static) -> Stream<S>
     where
         I: IntoIterator<Item = S>,
@@ -48,6 +57,15 @@ impl<R: Data> Stream<R> {
     ///
     /// An error stands in for its row, and is retracted with it. It is a
     /// [warning](crate::Run::warnings) when it comes due, and fails the run when it is sealed.
+    ///
+    /// ```
+    /// use recant::{Error, Level, Run, Stream};
+    ///
+    /// let digits = Stream::constant(['x']).try_flat_map(|letter| letter.to_digit(10).map(Some).ok_or("no digit"));
+    /// let Err(Error::Row(error)) = Run::new(&digits, Level::MIDDLE)?.finish() else { panic!() };
+    /// assert_eq!(error.message, "no digit");
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn try_flat_map<S: Data, I, E: Display>(
         &self,
         rows: impl Fn(R) -> Result<I, E> + Send + Sync + 'static,
@@ -59,16 +77,43 @@ impl<R: Data> Stream<R> {
     }
 
     /// Each event's row becomes `map(row)`.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let letters = Stream::constant(['a', 'b']);
+    /// let history = Run::new(&letters.map(|letter| letter.to_ascii_uppercase()), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['A', 'B']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn map<S: Data>(&self, map: impl Fn(R) -> S + Send + Sync + 'static) -> Stream<S> {
         self.map_with_start(move |row, _| map(row))
     }
 
     /// The events whose rows pass `keep`.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let letters = Stream::constant(['a', 'b']);
+    /// let history = Run::new(&letters.filter(|&letter| letter > 'a'), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['b']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn filter(&self, keep: impl Fn(&R) -> bool + Send + Sync + 'static) -> Stream<R> {
         self.flat_map(move |row| keep(&row).then_some(row)).assuming(|facts| *facts = self.facts())
     }
 
     /// The events of both streams.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let letters = Stream::constant(['a', 'b']);
+    /// let history = Run::new(&letters.union(&Stream::constant(['a'])), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), ['a', 'a', 'b']);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn union(&self, other: &Stream<R>) -> Stream<R> {
         let inputs = vec![Arc::clone(&self.node), Arc::clone(&other.node)];
         Stream::of(Node::new(Kind::Union, self.facts().of_union(other.facts()), inputs, Union))
@@ -132,6 +177,12 @@ impl<R: Data> Stream<R> {
         self
     }
 
+    /// Lets the timely engine compute the same events another way, whose inputs must have been made before this stream.
+    pub(crate) fn or_faster(mut self, faster: Option<Stream<R>>) -> Self {
+        Arc::make_mut(&mut self.node).shortcut = faster.map(|faster| faster.node);
+        self
+    }
+
     /// Says that the keys, and when their events start, are as in a stream with these facts.
     pub(super) fn keyed_as(self, Facts { key_spread, key_is_window, .. }: Facts) -> Self {
         self.assuming(|facts| (facts.key_spread, facts.key_is_window) = (key_spread, key_is_window))
@@ -158,7 +209,7 @@ where
     I: IntoIterator<Item = S>,
     F: Fn(R, Time) -> Result<I, String> + Send + Sync + 'static,
 {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let (rows, lag) = (Arc::clone(&self.rows), self.lag);
         wiring.stateless(inputs, move |input, faults| {
             flat_map(input, |row, start| rows(row, start).map_err(|message| Fault { message, lag }), faults)
@@ -177,7 +228,7 @@ where
 struct Map<R, F>(Arc<F>, PhantomData<R>);
 
 impl<R: Data, S: Data, F: Fn(R, Time) -> S + Send + Sync + 'static> Logic for Map<R, F> {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let function = Arc::clone(&self.0);
         wiring.stateless(inputs, move |input, _| map(input, &*function))
     }
@@ -191,7 +242,7 @@ impl<R: Data, S: Data, F: Fn(R, Time) -> S + Send + Sync + 'static> Logic for Ma
 struct Union;
 
 impl Logic for Union {
-    fn wire<'s>(&self, inputs: Vec<Edge<'s>>, wiring: &Wiring<'s>) -> Edge<'s> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         wiring.union(inputs)
     }
 

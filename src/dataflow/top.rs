@@ -28,6 +28,15 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     /// As [`top`](Self::top), but values of equal score share a rank, as in 1, 1, 3. So there may be more than `n`.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let bids = Stream::constant([('a', 9_u32), ('a', 9), ('a', 5)]);
+    /// let history = Run::new(&bids.top_with_ties(1, |&price| price), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', (1, 9)), ('a', (1, 9))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn top_with_ties<S: Data>(
         &self,
         n: u64,

@@ -26,6 +26,16 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// As [`clip`](Self::clip), but a value that `is_tombstone` only ends the version before it. So its key takes no
     /// more memory.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let prices = Input::<(char, u32)>::log("prices");
+    /// let mut run = Run::new(&prices.stream().clip_with_tombstones(|&price| price == 0), Level::MIDDLE)?;
+    /// run.insert_all(&prices, [(0, Event::since(4, ('a', 10))), (1, Event::since(9, ('a', 0)))])?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(4, 9, ('a', 10))]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn clip_with_tombstones(&self, is_tombstone: impl Fn(&V) -> bool + Send + Sync + 'static) -> Stream<(K, V)> {
         let begins = self.map_values(Lifetime::Begins).labelled("mark the start");
         let marks = begins.and_ends(&self.with_starts(), |(key, (start, value))| (key, Lifetime::Ends(start, value)));
@@ -53,6 +63,17 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     /// As [`join_as_of`](Self::join_as_of), but an event with no version is kept too.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run};
+    ///
+    /// let [orders, prices] = ["orders", "prices"].map(Input::<(char, u32)>::log);
+    /// let mut run = Run::new(&orders.stream().left_join_as_of(&prices.stream()), Level::MIDDLE)?;
+    /// run.insert(&orders, 0, Event::since(6, ('a', 3)))?;
+    /// run.insert(&prices, 1, Event::since(8, ('a', 12)))?;
+    /// assert_eq!(run.into_history()?.snapshot(99), [('a', (3, None))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn left_join_as_of<W: Data>(&self, versions: &Stream<(K, W)>) -> Stream<(K, (V, Option<W>))> {
         self.versions_at(versions, [Span::ZERO; 2], |_, start| start).flat_map(|(key, (value, found))| {
             let none = found.is_empty().then_some(None);

@@ -1,11 +1,16 @@
 //! Time windows: each event gets its window in its key, and is valid from that window's last instant.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::Stream;
 use super::facts::Ends;
 use super::keyed::Slices;
-use crate::model::{Data, Grid, Hopping, Span, Time, Window};
+use super::meaning::Meaning;
+use super::node::{Kind, Logic};
+use super::wiring::{Edge, Wiring};
+use crate::model::{Change, Data, Event, Grid, Hopping, Span, Time, Window};
+use crate::operators::Stamped;
 use crate::operators::hops::WithWindow;
 use crate::operators::join::Reach;
 
@@ -34,9 +39,12 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// ```
     pub fn tumbling(&self, size: i64) -> Stream<((K, Window), V)> {
         let grid = Grid::new(size, 0);
-        self.map_with_start(move |(key, value), start| ((key, grid.window(start)), value))
-            .labelled("add the window")
-            .after_their_windows()
+        let windowed = self.map_with_start(move |(key, value), start| ((key, grid.window(start)), value));
+        let windowed = windowed.labelled("add the window").after_their_windows();
+        let at_once = || self.derive(Kind::AlterLifetime, windowed.facts(), Tumble::<K, V>(grid, PhantomData));
+        let at_once = self.facts().insert_only.then(at_once);
+        windowed
+            .or_faster(at_once)
             .labelled(format!("tumbling by {size}"))
             .invalid_if(size <= 0, "the size of a tumbling window must be positive")
     }
@@ -65,6 +73,17 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// As [`hopping`](Self::hopping), for windows that start at a multiple of `size` and grow by `step` until
     /// they are that long.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, Time, aggregate::Sum};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales");
+    /// let mut run = Run::new(&sales.stream().cumulating(10, 5).reduce(Sum), Level::MIDDLE)?;
+    /// run.insert_all(&sales, [2, 7].map(|at| (at, Event::since(at, ('a', 1)))))?;
+    /// let sums = run.into_history()?.snapshot(99).into_iter().map(|((_, window), sum)| (window.end, sum));
+    /// assert!(sums.eq([(5, 1), (10, 2)].map(|(end, sum)| (Time::new(end), sum))));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn cumulating(&self, size: i64, step: i64) -> Stream<((K, Window), V)> {
         let is_valid = size > 0 && step > 0 && size % step == 0;
         self.overlapping(Hopping::new(step, size, 0, true))
@@ -74,6 +93,16 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// As [`tumbling`](Self::tumbling), for any windows that a function gives for an event's start, such as
     /// a calendar's. One that does not hold that start is a [row error](Self::try_flat_map).
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run, Time, Window};
+    ///
+    /// let (sales, day) = (Input::<(char, u32)>::log("sales"), Window { start: Time::new(0), end: Time::new(24) });
+    /// let mut run = Run::new(&sales.stream().windowed(move |_| [day]), Level::MIDDLE)?;
+    /// run.insert(&sales, 0, Event::since(9, ('a', 1)))?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::since(23, (('a', day), 1))]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn windowed<I>(&self, windows: impl Fn(Time) -> I + Send + Sync + 'static) -> Stream<((K, Window), V)>
     where
         I: IntoIterator<Item = Window>,
@@ -89,6 +118,16 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// As [`tumbling`](Self::tumbling), for the windows that another stream has ever had. Each event is tried
     /// against each of them, on one worker. Events are kept for ever, unless `windows` is [constant](Stream::constant).
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run, Stream, Time, Window};
+    ///
+    /// let (sales, shift) = (Input::<(char, u32)>::log("sales"), Window { start: Time::new(8), end: Time::new(16) });
+    /// let mut run = Run::new(&sales.stream().windowed_by(&Stream::constant([shift])), Level::MIDDLE)?;
+    /// run.insert_all(&sales, [9, 20].map(|at| (at, Event::since(at, ('a', 1)))))?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::since(15, (('a', shift), 1))]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn windowed_by(&self, windows: &Stream<Window>) -> Stream<((K, Window), V)> {
         let rows = self.inserts().map_with_start(|row, start| ((), (start, row)));
         let all = windows.inserts().map(|window| ((), window));
@@ -159,6 +198,16 @@ impl<R: Data> Stream<R> {
 impl<K: Data, V: Data> Stream<((K, Window), V)> {
     /// Keys each row by its window alone, so that a [`top`](Self::top), a `reduce` or a join is of all a
     /// window's keys. Unlike after a `map`, their state is still freed as each window is sealed.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, Time, Window};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales");
+    /// let mut run = Run::new(&sales.stream().tumbling(10).by_window(), Level::MIDDLE)?;
+    /// run.insert_all(&sales, [2].map(|at| (at, Event::since(at, ('a', 1)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(9), [(Window { start: Time::new(0), end: Time::new(10) }, ('a', 1))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
     pub fn by_window(&self) -> Stream<(Window, (K, V))> {
         let facts = if self.facts().key_is_window { self.facts() } else { self.facts().without_key() };
         self.map(|((key, window), value)| (window, (key, value))).keyed_as(facts)
@@ -167,6 +216,33 @@ impl<K: Data, V: Data> Stream<((K, Window), V)> {
     fn after_their_windows(&self) -> Self {
         let facts = self.facts().of_lifetime_from_start(Ends::Never, Span::ZERO).with_window_key();
         self.alter(facts, |((_, window), _), _, _| (window.last_instant(), Time::INFINITY))
+    }
+}
+
+/// Both steps of `tumbling` in one pass over inserts. Most are in the window of the one before, and need no division.
+struct Tumble<K, V>(Grid, PhantomData<(K, V)>);
+
+impl<K: Data, V: Data> Logic for Tumble<K, V> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
+        let grid = self.0;
+        wiring.stateless(inputs, move |inserts: Vec<Stamped<(K, V)>>, _| {
+            let mut window = grid.window(Time::NEG_INFINITY);
+            let placed =
+                inserts.into_iter().map(move |Stamped { step, change: Change { start, row: (key, value), .. } }| {
+                    if start < window.start || start >= window.end {
+                        window = grid.window(start);
+                    }
+                    Stamped {
+                        step,
+                        change: Change::insert(Event::since(window.last_instant(), ((key, window), value))),
+                    }
+                });
+            placed.collect()
+        })
+    }
+
+    fn meaning(&self) -> Meaning {
+        unreachable!("only the timely engine takes shortcuts")
     }
 }
 

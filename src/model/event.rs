@@ -5,6 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::Time;
 
 /// A row that is valid over `[start, end)`. Events sort by start, then end, then row.
+///
+/// ```
+/// use recant::{Event, Time};
+///
+/// let call = Event::new(1, 9, 'a');
+/// assert!(call.is_valid_at(1) && !call.is_valid_at(9));
+/// assert_eq!(Event::since(1, 'a').end, Time::INFINITY);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Event<R> {
     /// The first instant at which the row is valid.

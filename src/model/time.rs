@@ -20,6 +20,13 @@ use serde::{Deserialize, Serialize};
 pub struct Time(pub(super) i64);
 
 /// A duration in ticks. It may be negative or infinite.
+///
+/// ```
+/// use recant::Span;
+///
+/// assert_eq!(Span::new(5) + -Span::new(7), Span::new(-2));
+/// assert_eq!(Span::INFINITY.ticks(), None);
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span(i64);
 
@@ -98,6 +105,12 @@ impl Neg for Span {
 }
 
 impl Time {
+    /// The number that stands for it, even if it is an infinity.
+    #[inline]
+    pub(crate) fn raw(self) -> i64 {
+        self.0
+    }
+
     /// This instant if it is a multiple of `ticks`, which is positive, or else the next that is.
     pub(crate) fn next_multiple_of(self, ticks: i64) -> Time {
         self.ticks().map_or(self, |own| self + Span((-own).rem_euclid(ticks)))

@@ -1,29 +1,38 @@
 //! A priority queue by time that costs O(1) for items that come in order, as most do.
 
-use std::cmp::Ordering;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
 use super::Size;
+use super::stragglers::{Item, Stragglers};
 use crate::model::Time;
 
 /// Items waiting for their time. Those of one time come out in no particular order.
 pub(crate) struct Agenda<T> {
     in_order: VecDeque<Item<T>>,
-    stragglers: BinaryHeap<Item<T>>,
+    stragglers: Box<Stragglers<T>>,
     next: Time,
+    next_straggler: Time,
 }
 
-struct Item<T>(Time, T);
+#[inline]
+fn time_of<T>(item: Option<&Item<T>>) -> Time {
+    item.map_or(Time::INFINITY, |item| item.0)
+}
 
 impl<T> Default for Agenda<T> {
     fn default() -> Self {
-        Agenda { in_order: VecDeque::new(), stragglers: BinaryHeap::new(), next: Time::INFINITY }
+        Agenda {
+            in_order: VecDeque::new(),
+            stragglers: Box::default(),
+            next: Time::INFINITY,
+            next_straggler: Time::INFINITY,
+        }
     }
 }
 
 impl<T> Agenda<T> {
     /// Schedules `item`, unless `time` is ∞, which never comes.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: Time, item: T) {
         if time == Time::INFINITY {
             return;
@@ -36,15 +45,17 @@ impl<T> Agenda<T> {
         }
     }
 
+    #[inline(never)]
     fn push_out_of_order(&mut self, mut item: Item<T>) {
         // If only the last item is in the way, it gives up its place. Otherwise one far-future time
-        // would send everything after it to the heap.
+        // would send everything after it among the stragglers.
         let mut from_last = self.in_order.iter_mut().rev();
         if let Some(last) = from_last.next()
             && from_last.next().is_none_or(|before_last| before_last.0 <= item.0)
         {
             std::mem::swap(last, &mut item);
         }
+        self.next_straggler = self.next_straggler.min(item.0);
         self.stragglers.push(item);
     }
 
@@ -55,55 +66,43 @@ impl<T> Agenda<T> {
     }
 
     /// Takes the earliest item, if its time is before `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn pop_before(&mut self, limit: Time) -> Option<T> {
         if self.next < limit { self.pop() } else { None }
     }
 
     /// Takes an item whose time is `instant`, given that none is earlier.
-    #[inline]
+    #[inline(always)]
     pub fn pop_at(&mut self, instant: Time) -> Option<T> {
         if self.next == instant { self.pop() } else { None }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> Option<T> {
-        let time_of = |item: Option<&Item<T>>| item.map_or(Time::INFINITY, |item| item.0);
-        let popped =
-            if time_of(self.in_order.front()) == self.next { self.in_order.pop_front() } else { self.stragglers.pop() };
-        self.next = time_of(self.in_order.front()).min(time_of(self.stragglers.peek()));
-        popped.map(|item| item.1)
+        if self.next >= self.next_straggler {
+            return self.pop_straggler();
+        }
+        let Item(_, item) = self.in_order.pop_front()?;
+        self.next = time_of(self.in_order.front()).min(self.next_straggler);
+        Some(item)
+    }
+
+    #[inline(never)]
+    fn pop_straggler(&mut self) -> Option<T> {
+        let Item(_, item) = self.stragglers.pop()?;
+        self.next_straggler = time_of(self.stragglers.first());
+        self.next = time_of(self.in_order.front()).min(self.next_straggler);
+        Some(item)
     }
 
     /// In no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (Time, &T)> {
-        self.in_order.iter().chain(&self.stragglers).map(|item| (item.0, &item.1))
+        self.in_order.iter().chain(self.stragglers.iter()).map(|item| (item.0, &item.1))
     }
 
     #[inline]
     pub fn size(&self, heap_bytes: usize) -> Size {
-        let capacity = self.in_order.capacity() + self.stragglers.capacity();
-        Size::in_room::<Item<T>>(self.in_order.len() + self.stragglers.len(), capacity, heap_bytes)
+        Size::in_room::<Item<T>>(self.in_order.len() + self.stragglers.len(), self.in_order.capacity(), heap_bytes)
+            + Size::bytes(self.stragglers.bytes())
     }
 }
-
-/// The earliest item is the greatest, because `BinaryHeap` gives the greatest first.
-impl<T> Ord for Item<T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.0.cmp(&self.0)
-    }
-}
-
-impl<T> PartialOrd for Item<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> PartialEq for Item<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl<T> Eq for Item<T> {}

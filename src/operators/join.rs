@@ -7,16 +7,16 @@
 //! **State.** Each event, until its end is sealed. An event that never ends is kept for ever, unless
 //! its partners are known to start no more than a `reach` after it.
 
-use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::partners::{Partners, Shelf, Shelves};
 use super::slots::{Hint, Slot, Slots};
-use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
+use super::{Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
 use crate::codec;
-use crate::model::{Change, Data, Event, Span, Time};
+use crate::model::{Change, Data, Span, Time};
 
 /// Which input of a join a value came by.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,108 +38,71 @@ impl Reach {
 
 pub(crate) struct Join<K, L, R, O, F> {
     pair: Arc<F>,
-    reach: Reach,
     heaps: [Heap; 2],
-    groups: Slots<K, Group<L, R>>,
-    /// When to look at a group for events that nothing can meet any more.
-    expiries: Agenda<Slot>,
-    /// On the left, and on the right.
-    stored: [Stored; 2],
+    keys: Keys<K>,
+    left: Partners<L>,
+    right: Partners<R>,
     output: PhantomData<O>,
 }
 
-/// How many events one side has, and room for how many.
+/// A key that has no events stays until most keys have none, or nothing else is left to expire. Many are soon used again.
+struct Keys<K> {
+    groups: Slots<K, Group>,
+    in_use: usize,
+    /// Those that have been out of use since the last release.
+    doubtful: Vec<Slot>,
+}
+
 #[derive(Clone, Copy, Default)]
-struct Stored {
-    events: usize,
-    capacity: usize,
+struct Group {
+    /// On the left, and on the right.
+    shelves: [Shelf; 2],
+    is_doubtful: bool,
 }
 
-struct Group<L, R> {
-    left: Events<L>,
-    right: Events<R>,
-    timers: usize,
-}
-
-/// One key's events on one side, sorted by end and then start. So a change passes over the partners
-/// that ended before it, and expiry takes from the front.
-struct Events<V>(VecDeque<Event<V>>);
-
-impl<V: Data> Events<V> {
-    /// Passes `emit` what `change` does to its pair with each partner here.
+impl Group {
     #[inline]
-    fn meet(&self, change: &Change<()>, mut emit: impl FnMut(Change<()>, &V)) {
-        let first = self.0.partition_point(|partner| partner.end <= change.sync_time());
-        for partner in self.0.range(first..) {
-            let start = change.start.max(partner.start);
-            let clip = |end: Time| end.min(partner.end).max(start);
-            let (old_end, new_end) = (clip(change.old_end), clip(change.new_end));
-            if old_end != new_end {
-                emit(Change { start, old_end, new_end, row: () }, &partner.row);
-            }
-        }
+    fn is_in_use(&self) -> bool {
+        !(self.shelves[0].is_empty() & self.shelves[1].is_empty())
     }
+}
 
-    fn apply(&mut self, change: Change<V>, stored: &mut Stored) {
-        let start = change.start;
-        if !change.is_insert() {
-            let place = (change.old_end, start);
-            let first = self.0.partition_point(|event| (event.end, event.start) < place);
-            let mut tied = self.0.range(first..).take_while(|event| (event.end, event.start) == place);
-            if let Some(offset) = tied.position(|event| event.row == change.row) {
-                self.0.remove(first + offset);
-                stored.events -= 1;
-            }
-        }
-        if !change.is_removal() {
-            let place = (change.new_end, start);
-            let index = match self.0.back() {
-                Some(last) if (last.end, last.start) > place => {
-                    self.0.partition_point(|event| (event.end, event.start) <= place)
-                }
-                _ => self.0.len(),
-            };
-            stored.capacity -= self.0.capacity();
-            self.0.insert(index, Event::new(start, change.new_end, change.row));
-            stored.capacity += self.0.capacity();
-            stored.events += 1;
-        }
-    }
-
-    fn expire(&mut self, sealed: Time, reach: Span, stored: &mut Stored) {
-        while self.0.pop_front_if(|event| last_use(event.start, event.end, reach) < sealed).is_some() {
-            stored.events -= 1;
+/// One side of each key.
+impl<K> Shelves for (&mut Keys<K>, usize) {
+    #[inline]
+    fn edit(&mut self, key: Slot, edit: impl FnOnce(&mut Shelf)) {
+        let (Keys { groups, in_use, doubtful }, side) = self;
+        let group = &mut groups[key];
+        let was_in_use = group.is_in_use();
+        edit(&mut group.shelves[*side]);
+        *in_use = *in_use + usize::from(group.is_in_use()) - usize::from(was_in_use);
+        // A crowd's timer may name a key that has been released, and then nothing has changed.
+        if !group.is_doubtful && was_in_use && !group.is_in_use() {
+            group.is_doubtful = true;
+            doubtful.push(key);
         }
     }
 }
 
-/// The latest sync time of a change that can involve this event.
+/// What a change does to its pair with a partner.
 #[inline]
-fn last_use(start: Time, end: Time, reach: Span) -> Time {
-    end.min(start + reach)
+fn clipped(change: &Change<()>, partner_start: Time, partner_end: Time) -> Option<Change<()>> {
+    let start = change.start.max(partner_start);
+    let clip = |end: Time| end.min(partner_end).max(start);
+    Some(Change { start, old_end: clip(change.old_end), new_end: clip(change.new_end), row: () })
+        .filter(|change| change.old_end != change.new_end)
 }
 
-impl<K: Data, L, R, O, F> Join<K, L, R, O, F> {
+impl<K: Data, L: Data, R: Data, O, F> Join<K, L, R, O, F> {
     pub fn new(pair: Arc<F>, reach: Reach, heaps: [Heap; 2]) -> Self {
-        let (groups, expiries, stored) = Default::default();
-        Join { pair, reach, heaps, groups, expiries, stored, output: PhantomData }
-    }
-
-    #[inline]
-    fn claim(&mut self, key: K, hint: Hint) -> Slot {
-        self.groups.claim(key, hint, |released| {
-            let (left, right) = released
-                .map(|group| (std::mem::take(&mut group.left.0), std::mem::take(&mut group.right.0)))
-                .unwrap_or_default();
-            Group { left: Events(left), right: Events(right), timers: 0 }
-        })
-    }
-
-    #[inline]
-    fn expire_at(&mut self, slot: Slot, expiry: Time) {
-        if expiry < Time::INFINITY {
-            self.groups[slot].timers += 1;
-            self.expiries.push(expiry, slot);
+        let (left, right) = (Partners::new(reach.from_left), Partners::new(reach.from_right));
+        Join {
+            pair,
+            heaps,
+            keys: Keys { groups: Slots::default(), in_use: 0, doubtful: Vec::new() },
+            left,
+            right,
+            output: PhantomData,
         }
     }
 }
@@ -155,54 +118,60 @@ where
 
     #[inline]
     fn locate(&self, (key, _): &Self::Input) -> Hint {
-        self.groups.locate(key)
+        self.keys.groups.locate(key)
     }
 
     #[inline]
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, output: &mut Batch<O>) {
         let (times, (key, side)) = change.split();
-        let slot = self.claim(key, hint);
-        let (key, group) = self.groups.with_key(slot);
-        let mut emit = |clipped: Change<()>, left: &L, right: &R| {
-            if let Some(row) = (self.pair)(key, left, right) {
-                output.push(clipped.with_row(row));
+        let slot = self.keys.groups.claim(key, hint, |_| Group::default());
+        let (key, &mut Group { shelves: [on_left, on_right], .. }) = self.keys.groups.with_key(slot);
+        let mut meet = |start: Time, end: Time, left: &L, right: &R| {
+            if let Some(change) = clipped(&times, start, end)
+                && let Some(row) = (self.pair)(key, left, right)
+            {
+                output.push(change.with_row(row));
             }
         };
-        let reach = match side {
+        match side {
             Side::Left(left) => {
-                group.right.meet(&times, |clipped, right| emit(clipped, &left, right));
-                group.left.apply(times.with_row(left), &mut self.stored[0]);
-                self.reach.from_left
+                self.right
+                    .ending_after(on_right, times.sync_time(), |start, end, right| meet(start, end, &left, right));
+                (&mut self.keys, 0).edit(slot, |shelf| self.left.apply(slot, shelf, times.with_row(left)));
             }
             Side::Right(right) => {
-                group.left.meet(&times, |clipped, left| emit(clipped, left, &right));
-                group.right.apply(times.with_row(right), &mut self.stored[1]);
-                self.reach.from_right
-            }
-        };
-        // A removal sets a timer too, which releases the key if that was its last event.
-        self.expire_at(slot, last_use(times.start, times.new_end, reach));
-    }
-
-    #[inline]
-    fn advance(&mut self, frontier: Frontier, _: &mut Batch<O>) {
-        while let Some(slot) = self.expiries.pop_before(frontier.sealed) {
-            let group = &mut self.groups[slot];
-            group.timers -= 1;
-            group.left.expire(frontier.sealed, self.reach.from_left, &mut self.stored[0]);
-            group.right.expire(frontier.sealed, self.reach.from_right, &mut self.stored[1]);
-            if group.timers == 0 && group.left.0.is_empty() && group.right.0.is_empty() {
-                self.groups.release(slot);
+                self.left.ending_after(on_left, times.sync_time(), |start, end, left| meet(start, end, left, &right));
+                (&mut self.keys, 1).edit(slot, |shelf| self.right.apply(slot, shelf, times.with_row(right)));
             }
         }
     }
 
-    #[inline]
+    fn has_work(&self, _: Frontier) -> bool {
+        false
+    }
+
+    fn advance(&mut self, _: Frontier, _: &mut Batch<O>) {}
+
+    fn tidy(&mut self, sealed: Time) {
+        self.left.expire(sealed, (&mut self.keys, 0));
+        self.right.expire(sealed, (&mut self.keys, 1));
+        let Keys { groups, in_use, doubtful } = &mut self.keys;
+        if groups.len() > 2 * *in_use || !(self.left.awaits_expiry() || self.right.awaits_expiry()) {
+            for key in doubtful.drain(..) {
+                groups[key].is_doubtful = false;
+                if !groups[key].is_in_use() {
+                    groups.release(key);
+                }
+            }
+        }
+    }
+
     fn size(&self) -> Size {
-        let ([left, right], [left_heap, right_heap]) = (self.stored, self.heaps);
-        Size::in_room::<Event<L>>(left.events, left.capacity, left_heap.value)
-            + Size::in_room::<Event<R>>(right.events, right.capacity, right_heap.value)
-            + (self.groups.size(left_heap.key) + self.expiries.size(0)).overhead()
+        let [left, right] = self.heaps;
+        self.left.size(left.value)
+            + self.right.size(right.value)
+            + self.keys.groups.size(left.key).overhead()
+            + Size::in_room::<Slot>(0, self.keys.doubtful.capacity(), 0)
     }
 
     fn rank((_, side): &Self::Input) -> u8 {
@@ -210,23 +179,21 @@ where
     }
 
     fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
-        let mut groups =
-            self.groups.iter().filter(|(.., group)| !(group.left.0.is_empty() && group.right.0.is_empty()));
-        groups.try_for_each(|(_, key, Group { left, right, .. })| {
-            entries.push(key, &stored::Join { left: left.0.clone().into(), right: right.0.clone().into() })
-        })
+        self.keys.groups.iter().filter(|(.., group)| group.is_in_use()).try_for_each(
+            |(_, key, &Group { shelves: [left, right], .. })| {
+                entries.push(key, &stored::Join { left: self.left.events_of(left), right: self.right.events_of(right) })
+            },
+        )
     }
 
     fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
         let Some((key, stored::Join::<L, R> { left, right })) = entry.read()? else { return Ok(()) };
-        let slot = self.claim(key, Hint::NONE);
+        let slot = self.keys.groups.claim(key, Hint::NONE, |_| Group::default());
         for event in left {
-            self.expire_at(slot, last_use(event.start, event.end, self.reach.from_left));
-            self.groups[slot].left.apply(Change::insert(event), &mut self.stored[0]);
+            (&mut self.keys, 0).edit(slot, |shelf| self.left.apply(slot, shelf, Change::insert(event)));
         }
         for event in right {
-            self.expire_at(slot, last_use(event.start, event.end, self.reach.from_right));
-            self.groups[slot].right.apply(Change::insert(event), &mut self.stored[1]);
+            (&mut self.keys, 1).edit(slot, |shelf| self.right.apply(slot, shelf, Change::insert(event)));
         }
         Ok(())
     }

@@ -5,12 +5,14 @@
 mod agenda;
 mod alarms;
 pub(crate) mod alter_lifetime;
+mod bag;
 pub(crate) mod custom;
 pub(crate) mod flat_map;
 pub(crate) mod hops;
 pub(crate) mod join;
 pub(crate) mod netting;
 pub(crate) mod panes;
+mod partners;
 pub(crate) mod reduce;
 pub(crate) mod runs;
 pub(crate) mod scan;
@@ -18,6 +20,7 @@ mod size;
 mod sliding;
 mod slots;
 pub(crate) mod stored;
+mod stragglers;
 mod tape;
 mod timeline;
 #[cfg(feature = "cli")]
@@ -48,13 +51,17 @@ pub(crate) trait KeyedOperator: 'static {
     /// `hint` is what `locate` said of the row, perhaps some changes ago.
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, output: &mut Batch<Self::Output>);
 
-    /// Ends a step: says all that is before `due`, and frees what is before `sealed`.
+    /// Ends a step: says all that is before `due`, and may free what is before `sealed`.
     fn advance(&mut self, frontier: Frontier, output: &mut Batch<Self::Output>);
 
     /// Whether `advance` would do anything. If not, the call may be left out.
     fn has_work(&self, _frontier: Frontier) -> bool {
         true
     }
+
+    /// Frees what `advance` has left to be done in bulk. It comes before each measurement of the state, and so once in
+    /// some hundreds of changes and steps.
+    fn tidy(&mut self, _sealed: Time) {}
 
     fn size(&self) -> Size;
 

@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use super::reduce::Bag;
+use super::bag::{Bag, Bags};
 use super::slots::{Hint, Slot, Slots};
 use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
 use crate::aggregate::Aggregate;
@@ -24,9 +24,8 @@ pub(crate) struct Panes<K, V, A: Aggregate<V>> {
     /// The panes whose result is to be told once it is due.
     untold: Agenda<Slot>,
     expiries: Agenda<Slot>,
-    values_held: usize,
-    /// What the open panes' aggregates own on the heap.
-    owned_bytes: usize,
+    /// Of the panes that are open.
+    bags: Bags,
     results_kept: usize,
 }
 
@@ -41,10 +40,10 @@ struct Pane<V, A: Aggregate<V>> {
 impl<K: Data, V, A: Aggregate<V>> Panes<K, V, A> {
     pub fn new(aggregate: Arc<A>, permanent: bool, heap: Heap) -> Self {
         let (panes, untold, expiries) = Default::default();
-        Panes { aggregate, permanent, heap, panes, untold, expiries, values_held: 0, owned_bytes: 0, results_kept: 0 }
+        Panes { aggregate, permanent, heap, panes, untold, expiries, bags: Bags::default(), results_kept: 0 }
     }
 
-    #[inline(never)]
+    #[cold]
     fn find_or_open(&mut self, key: K, start: Time) -> Slot {
         let mut is_new = false;
         let slot = self.panes.claim(key, Hint::NONE, |_| {
@@ -53,8 +52,8 @@ impl<K: Data, V, A: Aggregate<V>> Panes<K, V, A> {
         });
         if is_new {
             self.expiries.push(start, slot);
-            self.values_held += self.aggregate.values_held(&self.panes[slot].bag.state);
-            self.owned_bytes += self.aggregate.heap_bytes(&self.panes[slot].bag.state);
+            self.bags.values += self.aggregate.values_held(&self.panes[slot].bag.state);
+            self.bags.bytes += self.aggregate.heap_bytes(&self.panes[slot].bag.state);
         }
         slot
     }
@@ -62,14 +61,16 @@ impl<K: Data, V, A: Aggregate<V>> Panes<K, V, A> {
     #[inline(always)]
     fn edit(&mut self, slot: Slot, edit: impl FnOnce(&A, &mut Bag<V, A>)) {
         let (aggregate, pane) = (&*self.aggregate, &mut self.panes[slot]);
-        self.values_held -= aggregate.values_held(&pane.bag.state);
-        self.owned_bytes -= aggregate.heap_bytes(&pane.bag.state);
-        edit(aggregate, &mut pane.bag);
-        self.values_held += aggregate.values_held(&pane.bag.state);
-        self.owned_bytes += aggregate.heap_bytes(&pane.bag.state);
-        if !std::mem::replace(&mut pane.is_untold, true) {
-            self.untold.push(pane.start, slot);
+        self.bags.edit(aggregate, &mut pane.bag, |bag| edit(aggregate, bag));
+        if !pane.is_untold {
+            self.tell_when_due(slot);
         }
+    }
+
+    #[cold]
+    fn tell_when_due(&mut self, slot: Slot) {
+        self.panes[slot].is_untold = true;
+        self.untold.push(self.panes[slot].start, slot);
     }
 }
 
@@ -105,7 +106,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Panes<K, V, A> {
         self.untold.next_time() < frontier.due || self.expiries.next_time() < frontier.sealed
     }
 
-    #[inline]
+    #[cold]
     fn advance(&mut self, frontier: Frontier, output: &mut Batch<Self::Output>) {
         while let Some(slot) = self.untold.pop_before(frontier.due) {
             let (key, pane) = self.panes.with_key(slot);
@@ -125,8 +126,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Panes<K, V, A> {
         while let Some(slot) = self.expiries.pop_before(frontier.sealed) {
             let pane = &mut self.panes[slot];
             let closed = std::mem::replace(&mut pane.bag, Bag::new(&*self.aggregate));
-            self.values_held -= self.aggregate.values_held(&closed.state);
-            self.owned_bytes -= self.aggregate.heap_bytes(&closed.state);
+            self.bags.values -= self.aggregate.values_held(&closed.state);
+            self.bags.bytes -= self.aggregate.heap_bytes(&closed.state);
             self.results_kept -= usize::from(pane.told.take().is_some());
             self.panes.release(slot);
         }
@@ -137,7 +138,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Panes<K, V, A> {
         // A closed pane's slot holds an empty aggregate until it is used again.
         let empty_bytes = self.panes.released() * self.aggregate.heap_bytes(&self.aggregate.empty());
         self.panes.size(self.heap.key)
-            + Size { entries: self.values_held, ..Size::bytes(self.owned_bytes + empty_bytes) }
+            + self.bags.size()
+            + Size::bytes(empty_bytes)
             + (Size::of::<A::Output>(self.results_kept, self.heap.value) + self.untold.size(0) + self.expiries.size(0))
                 .overhead()
     }

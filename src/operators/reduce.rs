@@ -13,9 +13,9 @@
 //! and results from `sealed` to `due`, which may linger until `sealed` has come as far again. A key that
 //! is known to close is freed once that is sealed, even if its values are valid for ever.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::bag::{Bag, Bags};
 use super::slots::{Hint, Slot, Slots};
 use super::timeline::{Segment, Timeline};
 use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, Table, stored};
@@ -41,8 +41,10 @@ pub(crate) struct Reduce<K, V, A: Aggregate<V>> {
     closings: Agenda<Slot>,
     /// This step's moves before `played`.
     late: Vec<(Slot, Move<V>)>,
-    held: Held,
+    bags: Bags,
+    pasts: Pasts,
     touched: Vec<Slot>,
+    rewound: Vec<Move<V>>,
     replayed: Vec<Segment<A::Output>>,
 }
 
@@ -62,56 +64,43 @@ impl<V> Move<V> {
 struct Group<V, A: Aggregate<V>> {
     /// The values that are valid just before `played`.
     bag: Bag<V, A>,
-    /// The moves played and not yet sealed, in order.
-    past: VecDeque<Move<V>>,
+    /// The moves played and not yet sealed, in order. A ring would wander over all its room, and so out of the cache.
+    past: Vec<Move<V>>,
     told: Timeline<A::Output>,
     /// How many agenda items name this group.
     timers: usize,
     /// Whether it awaits a new result: in `touched`, or with moves in `late`.
     stale: bool,
-    /// Whether it is in `expiries`.
+    /// Whether it is in `expiries`; and how many moves and results it had when it was put there, which spares a search.
     expires: bool,
-    held: Held,
+    expiring: [u16; 2],
 }
 
-/// The values and ended results that are kept, and the memory that groups own.
-#[derive(Clone, Copy, Default)]
-struct Held {
-    entries: usize,
+/// The moves and ended results that all groups hold, and the room for them. Every edit to those goes through here.
+#[derive(Default)]
+struct Pasts {
+    rows: usize,
     bytes: usize,
 }
 
-/// An aggregate's state, with the count that tells an empty bag from one that sums to nothing.
-pub(super) struct Bag<V, A: Aggregate<V>> {
-    pub state: A::State,
-    pub values: u64,
-}
-
-impl<V, A: Aggregate<V>> Bag<V, A> {
-    pub fn new(aggregate: &A) -> Self {
-        Bag { state: aggregate.empty(), values: 0 }
-    }
-
-    #[inline]
-    pub fn play(&mut self, aggregate: &A, value: &V, leaves: bool) {
-        if leaves {
-            self.values -= 1;
-            aggregate.remove(&mut self.state, value);
-        } else {
-            self.values += 1;
-            aggregate.add(&mut self.state, value);
-        }
-    }
-
-    #[inline]
-    pub fn result(&self, aggregate: &A) -> Option<A::Output> {
-        if self.values == 0 { None } else { aggregate.result(&self.state) }
+impl Pasts {
+    #[inline(always)]
+    fn edit<V, A: Aggregate<V>>(&mut self, group: &mut Group<V, A>, edit: impl FnOnce(&mut Group<V, A>)) {
+        let size = |Group { past, told, .. }: &Group<V, A>| {
+            let bytes = past.capacity() * size_of::<Move<V>>() + told.capacity() * size_of::<Segment<A::Output>>();
+            (past.len() + told.ended(), bytes)
+        };
+        let (rows, bytes) = size(group);
+        edit(group);
+        self.rows = self.rows + size(group).0 - rows;
+        self.bytes = self.bytes + size(group).1 - bytes;
     }
 }
 
 impl<K: Data, V: Data, A: Aggregate<V>> Reduce<K, V, A> {
     pub fn new(aggregate: Arc<A>, permanent: bool, closes_after: Span, heap: Heap) -> Self {
-        let (groups, entries, exits, expiries, closings, late, held, touched, replayed) = Default::default();
+        let (groups, entries, exits, expiries, closings, late, bags, pasts, touched, rewound, replayed) =
+            Default::default();
         let played = Time::NEG_INFINITY;
         Reduce {
             aggregate,
@@ -125,23 +114,29 @@ impl<K: Data, V: Data, A: Aggregate<V>> Reduce<K, V, A> {
             expiries,
             closings,
             late,
-            held,
+            bags,
+            pasts,
             touched,
+            rewound,
             replayed,
         }
     }
 
     /// `closes` is asked only of a new key.
-    #[inline(always)]
-    fn claim(&mut self, key: K, hint: Hint, closes: impl FnOnce() -> Time) -> Slot {
-        let mut is_new = false;
-        let slot = self.groups.claim(key, hint, |released| {
+    #[cold]
+    fn claim(&mut self, key: K, closes: impl FnOnce() -> Time) -> Slot {
+        let (mut is_new, aggregate, bags) = (false, &*self.aggregate, &mut self.bags);
+        let slot = self.groups.claim(key, Hint::NONE, |released| {
             is_new = true;
+            let bag = Bag::new(aggregate);
+            bags.values += aggregate.values_held(&bag.state);
+            bags.bytes += aggregate.heap_bytes(&bag.state);
             // A released group has no past and no result, so only its capacity is reused.
-            let (past, told, held) = released
-                .map(|group| (std::mem::take(&mut group.past), std::mem::take(&mut group.told), group.held))
-                .unwrap_or_default();
-            Group { bag: Bag::new(&*self.aggregate), past, told, timers: 0, stale: false, expires: false, held }
+            let (past, told) = released.map_or_else(Default::default, |group| {
+                bags.bytes -= aggregate.heap_bytes(&group.bag.state);
+                (std::mem::take(&mut group.past), std::mem::take(&mut group.told))
+            });
+            Group { bag, past, told, timers: 0, stale: false, expires: false, expiring: [0; 2] }
         });
         if let Some(closes) = is_new.then(closes).filter(|closes| *closes < Time::INFINITY) {
             self.groups[slot].timers += 1;
@@ -150,7 +145,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> Reduce<K, V, A> {
         slot
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, slot: Slot, time: Time, leaves: bool, value: V) {
         if time < Time::INFINITY {
             self.groups[slot].timers += 1;
@@ -159,11 +154,12 @@ impl<K: Data, V: Data, A: Aggregate<V>> Reduce<K, V, A> {
     }
 
     /// Takes a change that reaches before `played`.
+    #[inline(never)]
     fn apply_late(&mut self, slot: Slot, change: Change<V>) {
         let (group, aggregate) = (&mut self.groups[slot], &*self.aggregate);
-        let absorbed = !group.stale
-            && change.old_end < change.new_end
-            && group.told.all(change.old_end, change.new_end, |result| aggregate.absorbs(result, &change.row));
+        let absorbs = |result: &A::Output| aggregate.absorbs(result, &change.row);
+        let absorbed =
+            !group.stale && change.old_end < change.new_end && group.told.all(change.old_end, change.new_end, absorbs);
         group.stale = !absorbed;
         for (time, leaves) in [(change.old_end, false), (change.new_end, true)] {
             let step = Move { time, leaves, value: change.row.clone() };
@@ -171,137 +167,147 @@ impl<K: Data, V: Data, A: Aggregate<V>> Reduce<K, V, A> {
                 self.schedule(slot, time, leaves, step.value);
                 continue;
             }
-            self.expire_after(slot, time);
-            let group = &mut self.groups[slot];
+            // Times no earlier than `played` come in order.
+            let sealed_with = if self.played.is_finite() { self.played - Span::TICK } else { time };
+            let (group, aggregate) = (&mut self.groups[slot], &*self.aggregate);
+            group.expire_after(sealed_with, slot, &mut self.expiries);
             if absorbed {
-                group.bag.play(&self.aggregate, &step.value, leaves);
-                group.past.insert(group.past.partition_point(|other| other.order() <= step.order()), step);
+                self.bags.edit(aggregate, &mut group.bag, |bag| bag.play(aggregate, &step.value, leaves));
+                let place = group.past.partition_point(|other| other.order() <= step.order());
+                self.pasts.edit(group, |group| group.past.insert(place, step));
             } else {
                 self.late.push((slot, step));
             }
         }
-        self.measure(slot);
     }
 
     /// Rewinds each group that has late moves to the first of them, and replays with them included.
+    #[inline(never)]
     fn repair(&mut self, output: &mut Batch<(K, A::Output)>) {
-        let mut late = std::mem::take(&mut self.late);
+        let Reduce { late, rewound, replayed, bags, pasts, .. } = self;
         late.sort_unstable_by_key(|(slot, step)| std::cmp::Reverse((*slot, step.order())));
         while let Some(&(slot, Move { time: from, .. })) = late.last() {
             let ((key, group), aggregate) = (self.groups.with_key(slot), &*self.aggregate);
-            let first = group.past.partition_point(|step| step.time < from);
-            for step in group.past.range(first..).rev() {
-                group.bag.play(aggregate, &step.value, !step.leaves);
-            }
-            while let Some((_, step)) = late.pop_if(|(of, _)| *of == slot) {
-                group.past.push_back(step);
-            }
-            let mut rewound: Vec<Move<V>> = group.past.drain(first..).collect();
-            rewound.sort_by_key(Move::order);
-            for instant in rewound.chunk_by(|a, b| a.time == b.time) {
-                instant.iter().for_each(|step| group.bag.play(aggregate, &step.value, step.leaves));
-                self.replayed.push(Segment { start: instant[0].time, result: group.bag.result(aggregate) });
-            }
-            group.past.extend(rewound);
-            group.told.rewrite(key, from, &mut self.replayed, output);
+            pasts.edit(group, |Group { bag, past, told, .. }| {
+                bags.edit(aggregate, bag, |bag| {
+                    while let Some(step) = past.pop_if(|step| step.time >= from) {
+                        bag.play(aggregate, &step.value, !step.leaves);
+                        rewound.push(step);
+                    }
+                    // Both lists have their earliest last.
+                    loop {
+                        let earliest_played = rewound.last().map(Move::order);
+                        let is_next = |(of, step): &mut (Slot, Move<V>)| {
+                            *of == slot && earliest_played.is_none_or(|played| step.order() < played)
+                        };
+                        let Some(step) = late.pop_if(is_next).map(|(_, step)| step).or_else(|| rewound.pop()) else {
+                            break;
+                        };
+                        bag.play(aggregate, &step.value, step.leaves);
+                        let of_key = late.last().filter(|(of, _)| *of == slot).map(|(_, next)| next);
+                        if [of_key, rewound.last()].into_iter().flatten().all(|next| next.time > step.time) {
+                            replayed.push(Segment { start: step.time, result: bag.result(aggregate) });
+                        }
+                        past.push(step);
+                    }
+                });
+                told.rewrite(key, from, replayed, output);
+            });
             group.stale = false;
-            self.measure(slot);
         }
-        self.late = late;
     }
 
-    /// Plays every move of one instant, and tells the results that it changes.
-    #[inline]
-    fn play(&mut self, instant: Time, sealed: Time, output: &mut Batch<(K, A::Output)>) {
+    /// Plays every move of one instant, and tells the results that it changes. Unless that is sealed, it `keeps` them.
+    #[inline(always)]
+    fn play(&mut self, instant: Time, keeps: bool, output: &mut Batch<(K, A::Output)>) {
         while let Some((slot, value)) = self.entries.pop_at(instant) {
-            self.play_move(slot, Move { time: instant, leaves: false, value }, sealed);
+            self.play_move(slot, Move { time: instant, leaves: false, value }, keeps);
         }
         while let Some((slot, value)) = self.exits.pop_at(instant) {
-            self.play_move(slot, Move { time: instant, leaves: true, value }, sealed);
+            self.play_move(slot, Move { time: instant, leaves: true, value }, keeps);
         }
         while let Some(slot) = self.touched.pop() {
             let (key, group) = self.groups.with_key(slot);
             group.stale = false;
-            group.told.extend(
-                key,
-                Segment { start: instant, result: group.bag.result(&self.aggregate) },
-                sealed,
-                output,
-            );
-            if instant >= sealed {
-                self.expire_after(slot, instant);
+            let next = Segment { start: instant, result: group.bag.result(&self.aggregate) };
+            let ended = group.told.extend(key, next, output);
+            if keeps {
+                self.pasts.edit(group, |group| ended.into_iter().for_each(|ended| group.told.keep(ended)));
+                group.expire_after(instant, slot, &mut self.expiries);
+            } else {
+                self.release_if_idle(slot);
             }
-            self.measure(slot);
         }
     }
 
-    #[inline]
-    fn play_move(&mut self, slot: Slot, step: Move<V>, sealed: Time) {
-        let group = &mut self.groups[slot];
+    #[inline(always)]
+    fn play_move(&mut self, slot: Slot, step: Move<V>, keeps: bool) {
+        let (group, aggregate, is_final) = (&mut self.groups[slot], &*self.aggregate, self.permanent && !keeps);
         group.timers -= 1;
-        group.bag.play(&self.aggregate, &step.value, step.leaves);
-        if step.time >= sealed {
-            group.past.push_back(step);
-        } else if self.permanent {
-            self.aggregate.keep_for_ever(&mut group.bag.state, &step.value);
+        self.bags.edit(aggregate, &mut group.bag, |bag| {
+            bag.play(aggregate, &step.value, step.leaves);
+            if is_final {
+                aggregate.keep_for_ever(&mut bag.state, &step.value);
+            }
+        });
+        if keeps {
+            self.pasts.edit(group, |group| group.past.push(step));
         }
         if !std::mem::replace(&mut group.stale, true) {
             self.touched.push(slot);
         }
     }
 
-    /// Has a group's past looked at once `instant` is sealed, or somewhat later: one timer serves for
-    /// many moves, and times no earlier than `played` come in order.
     #[inline]
-    fn expire_after(&mut self, slot: Slot, instant: Time) {
-        let group = &mut self.groups[slot];
-        if !std::mem::replace(&mut group.expires, true) {
-            group.timers += 1;
-            self.expiries
-                .push(if self.played.is_finite() { instant.max(self.played - Span::TICK) } else { instant }, slot);
-        }
-    }
-
     fn forget(&mut self, slot: Slot, sealed: Time) {
-        let group = &mut self.groups[slot];
+        let (group, aggregate) = (&mut self.groups[slot], &*self.aggregate);
         (group.timers, group.expires) = (group.timers - 1, false);
-        while let Some(step) = group.past.pop_front_if(|step| step.time < sealed) {
-            if self.permanent {
-                self.aggregate.keep_for_ever(&mut group.bag.state, &step.value);
-            }
+        let [moves, results] = group.expiring.map(usize::from);
+        let is_sealed = |step: &Move<V>| step.time < sealed;
+        let known = if group.past.get(moves.wrapping_sub(1)).is_some_and(is_sealed) { moves } else { 0 };
+        let moves = known + group.past[known..].iter().take_while(|step| is_sealed(step)).count();
+        if self.permanent {
+            self.bags.edit(aggregate, &mut group.bag, |bag| {
+                group.past[..moves].iter().for_each(|step| aggregate.keep_for_ever(&mut bag.state, &step.value));
+            });
         }
-        group.told.forget_before(sealed);
-        if let Some(&Move { time, .. }) = group.past.back() {
-            self.expire_after(slot, time);
+        self.pasts.edit(group, |group| {
+            group.past.drain(..moves);
+            group.told.forget_before(sealed, results);
+        });
+        match group.past.last() {
+            Some(last) if self.played == Time::INFINITY => group.expire_after(last.time, slot, &mut self.expiries),
+            Some(_) => group.expire_after(self.played - Span::TICK, slot, &mut self.expiries),
+            None => self.release_if_idle(slot),
         }
-        self.measure(slot);
     }
 
     /// Forgets a group whose last result stands for ever.
     fn close(&mut self, slot: Slot) {
-        let group = &mut self.groups[slot];
-        (group.bag, group.past, group.told) = (Bag::new(&*self.aggregate), VecDeque::new(), Timeline::default());
+        let (group, aggregate) = (&mut self.groups[slot], &*self.aggregate);
+        self.bags.edit(aggregate, &mut group.bag, |bag| *bag = Bag::new(aggregate));
+        self.pasts.edit(group, |group| (group.past, group.told) = Default::default());
         group.timers -= 1;
-        self.measure(slot);
+        self.release_if_idle(slot);
     }
 
-    /// Brings the total size up to date with a group that has changed, and releases it if it is idle.
-    #[inline]
-    fn measure(&mut self, slot: Slot) {
-        let group = &mut self.groups[slot];
-        let (rows, is_idle) = (group.past.len() + group.told.ended(), group.timers == 0 && group.bag.values == 0);
-        let held = Held {
-            entries: if is_idle { 0 } else { rows + self.aggregate.values_held(&group.bag.state) },
-            bytes: group.past.capacity() * size_of::<Move<V>>()
-                + group.told.capacity() * size_of::<Segment<A::Output>>()
-                + (rows + usize::from(!is_idle)) * self.heap.value
-                + self.aggregate.heap_bytes(&group.bag.state),
-        };
-        let before = std::mem::replace(&mut group.held, held);
-        self.held.entries = self.held.entries + held.entries - before.entries;
-        self.held.bytes = self.held.bytes + held.bytes - before.bytes;
-        if is_idle {
+    #[inline(always)]
+    fn release_if_idle(&mut self, slot: Slot) {
+        let group = &self.groups[slot];
+        if group.timers == 0 && group.bag.values == 0 {
+            self.bags.values -= self.aggregate.values_held(&group.bag.state);
             self.groups.release(slot);
+        }
+    }
+}
+
+impl<V, A: Aggregate<V>> Group<V, A> {
+    /// Has its past looked at once `instant` is sealed, unless it is already to be: one timer serves for many moves.
+    #[inline(always)]
+    fn expire_after(&mut self, instant: Time, slot: Slot, expiries: &mut Agenda<Slot>) {
+        if !std::mem::replace(&mut self.expires, true) {
+            (self.timers, self.expiring) = (self.timers + 1, [self.past.len() as u16, self.told.ended() as u16]);
+            expiries.push(instant, slot);
         }
     }
 }
@@ -321,7 +327,10 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Reduce<K, V, A> {
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, _: &mut Batch<Self::Output>) {
         let (times, (key, value)) = change.split();
         let closes_after = self.closes_after;
-        let slot = self.claim(key, hint, || times.start + closes_after);
+        let slot = match self.groups.hinted(hint) {
+            Some(slot) => slot,
+            None => self.claim(key, || times.start + closes_after),
+        };
         if times.sync_time() < self.played {
             self.apply_late(slot, times.with_row(value));
         } else if times.new_end == Time::INFINITY {
@@ -337,25 +346,29 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Reduce<K, V, A> {
         if !self.late.is_empty() {
             self.repair(output);
         }
-        while let Some(slot) = self.expiries.pop_before(frontier.sealed) {
-            self.forget(slot, frontier.sealed);
-        }
         loop {
             let instant = self.entries.next_time().min(self.exits.next_time());
             if instant >= frontier.due {
                 break;
             }
-            self.play(instant, frontier.sealed, output);
+            if instant < frontier.sealed { self.play(instant, false, output) } else { self.play(instant, true, output) }
         }
         self.played = frontier.due;
-        while let Some(slot) = self.closings.pop_before(frontier.sealed) {
+    }
+
+    fn tidy(&mut self, sealed: Time) {
+        while let Some(slot) = self.expiries.pop_before(sealed) {
+            self.forget(slot, sealed);
+        }
+        while let Some(slot) = self.closings.pop_before(sealed) {
             self.close(slot);
         }
     }
 
-    #[inline]
     fn size(&self) -> Size {
-        Size { entries: self.held.entries, ..Size::bytes(self.held.bytes) }
+        Size::in_room::<()>(self.pasts.rows, 0, self.heap.value)
+            + Size::bytes(self.pasts.bytes + self.groups.len() * self.heap.value)
+            + self.bags.size()
             + self.entries.size(self.heap.value)
             + self.exits.size(self.heap.value)
             + self.groups.size(self.heap.key)
@@ -373,14 +386,14 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Reduce<K, V, A> {
         for (slot, key, group) in self.groups.iter() {
             let mut bag = Bag::<V, A> { state: group.bag.state.clone(), values: group.bag.values };
             let unsealed = group.past.partition_point(|step| step.time < sealed);
-            for step in group.past.range(unsealed..).rev() {
+            for step in group.past[unsealed..].iter().rev() {
                 bag.play(&self.aggregate, &step.value, !step.leaves);
             }
-            for step in group.past.range(..unsealed).filter(|_| self.permanent) {
+            for step in group.past[..unsealed].iter().filter(|_| self.permanent) {
                 self.aggregate.keep_for_ever(&mut bag.state, &step.value);
             }
             let mut moves = coming.remove(&slot).unwrap_or_default();
-            moves.extend(group.past.range(unsealed..).map(|step| (step.time, step.leaves, &step.value)));
+            moves.extend(group.past[unsealed..].iter().map(|step| (step.time, step.leaves, &step.value)));
             if bag.values > 0 || !moves.is_empty() {
                 let (since, closes) =
                     (group.told.start_before(sealed), *closings.get(&slot).unwrap_or(&Time::INFINITY));
@@ -394,11 +407,11 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Reduce<K, V, A> {
         let Some((key, stored::Reduce { sealed: (values, state), since, moves, closes })) = entry.read()? else {
             return Ok(());
         };
-        let (slot, bag) = (self.claim(key, Hint::NONE, || closes), Bag { state, values });
-        self.groups[slot].told = Timeline::standing(Segment { start: since, result: bag.result(&*self.aggregate) });
-        self.groups[slot].bag = bag;
+        let (slot, bag) = (self.claim(key, || closes), Bag { state, values });
+        let (group, aggregate) = (&mut self.groups[slot], &*self.aggregate);
+        group.told = Timeline::standing(Segment { start: since, result: bag.result(aggregate) });
+        self.bags.edit(aggregate, &mut group.bag, |own| *own = bag);
         moves.into_iter().for_each(|(time, leaves, value)| self.schedule(slot, time, leaves, value));
-        self.measure(slot);
         Ok(())
     }
 }

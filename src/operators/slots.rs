@@ -14,8 +14,12 @@ pub(super) struct Slot(u32);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Hint(Slot, u32);
 
+impl Slot {
+    pub const NONE: Slot = Slot(u32::MAX);
+}
+
 impl Hint {
-    pub const NONE: Hint = Hint(Slot(u32::MAX), 0);
+    pub const NONE: Hint = Hint(Slot::NONE, 0);
 }
 
 /// The three lists are by slot. They are apart so that a change touches as little memory as it can.
@@ -81,11 +85,16 @@ impl<K: Hash + Eq + Clone, S> Slots<K, S> {
         (&self.keys[slot.0 as usize], &mut self.states[slot.0 as usize])
     }
 
+    #[inline(never)]
     pub fn release(&mut self, slot: Slot) {
         let index = slot.0 as usize;
         self.releases[index] = self.releases[index].wrapping_add(1);
         self.by_key.remove(&self.keys[index]);
         self.released.push(slot);
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_key.len()
     }
 
     /// The keys that are not released, in no particular order.

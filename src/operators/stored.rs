@@ -108,26 +108,36 @@ impl Entries {
 /// The worker that a key belongs to. It is not stored, so it may change between runs.
 #[inline]
 pub(crate) fn owner<K: Hash>(key: &K, workers: usize) -> usize {
-    (foldhash::quality::FixedState::default().hash_one(key) % workers as u64) as usize
+    ((u128::from(foldhash::quality::FixedState::default().hash_one(key)) * workers as u128) >> u64::BITS) as usize
+}
+
+/// The keys of one worker.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    pub own: usize,
+    pub workers: usize,
+}
+
+impl Share {
+    pub const ALL: Share = Share { own: 0, workers: 1 };
+
+    pub fn holds<K: Hash>(self, key: &K) -> bool {
+        self.own == owner(key, self.workers)
+    }
 }
 
 /// One entry, as one of the workers is shown it.
 pub(crate) struct Entry<'a> {
     bytes: &'a [u8],
-    worker: usize,
-    workers: usize,
+    share: Share,
 }
 
 impl Entry<'_> {
-    pub fn each_of(
-        mut chunk: &[u8],
-        [worker, workers]: [usize; 2],
-        take: &mut dyn FnMut(Entry<'_>) -> Result<()>,
-    ) -> Result<()> {
+    pub fn each_of(mut chunk: &[u8], share: Share, take: &mut dyn FnMut(Entry<'_>) -> Result<()>) -> Result<()> {
         while !chunk.is_empty() {
             let bytes;
             (bytes, chunk) = postcard::take_from_bytes(chunk)?;
-            take(Entry { bytes, worker, workers })?;
+            take(Entry { bytes, share })?;
         }
         Ok(())
     }
@@ -135,6 +145,6 @@ impl Entry<'_> {
     /// `None` if the key is another worker's.
     pub fn read<K: Hash + DeserializeOwned, S: DeserializeOwned>(self) -> Result<Option<(K, S)>> {
         let (key, state) = postcard::take_from_bytes::<K>(self.bytes)?;
-        (owner(&key, self.workers) == self.worker).then(|| Ok((key, codec::decode(state)?))).transpose()
+        self.share.holds(&key).then(|| Ok((key, codec::decode(state)?))).transpose()
     }
 }

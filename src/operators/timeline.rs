@@ -1,9 +1,5 @@
 //! The results that `reduce` has told for one key, and the changes that revise them.
 
-use std::collections::VecDeque;
-
-use itertools::{EitherOrBoth, Itertools};
-
 use super::Batch;
 use crate::model::{Change, Data, Time};
 
@@ -16,7 +12,7 @@ pub(super) struct Segment<O> {
 /// Segments in order of start, no two neighbours alike. Before the first is a gap.
 pub(super) struct Timeline<O> {
     /// Those that have ended, and may yet change.
-    earlier: VecDeque<Segment<O>>,
+    earlier: Vec<Segment<O>>,
     /// The one with no end. It is apart because most of the time it is all there is.
     latest: Segment<O>,
 }
@@ -27,14 +23,14 @@ impl<O> Segment<O> {
 
 impl<O> Default for Timeline<O> {
     fn default() -> Self {
-        Timeline { earlier: VecDeque::new(), latest: Segment::BLANK }
+        Timeline { earlier: Vec::new(), latest: Segment::BLANK }
     }
 }
 
 impl<O: Data> Timeline<O> {
     /// One whose past is sealed, but for the end of `latest`.
     pub fn standing(latest: Segment<O>) -> Self {
-        Timeline { earlier: VecDeque::new(), latest }
+        Timeline { earlier: Vec::new(), latest }
     }
 
     /// The start of the segment that holds just before `instant`.
@@ -54,24 +50,28 @@ impl<O: Data> Timeline<O> {
         self.earlier.capacity()
     }
 
-    /// Tells `next`, which starts after every segment so far.
-    #[inline]
-    pub fn extend<K: Data>(&mut self, key: &K, next: Segment<O>, sealed: Time, output: &mut Batch<(K, O)>) {
-        if self.latest.result != next.result {
-            tell(key, &self.latest, Time::INFINITY, next.start, output);
-            tell(key, &next, next.start, Time::INFINITY, output);
-            let ended = std::mem::replace(&mut self.latest, next);
-            if self.latest.start >= sealed {
-                self.earlier.push_back(ended);
-            }
+    /// Tells `next`, which starts after every segment so far. Gives the segment that this ends, if any.
+    #[inline(always)]
+    pub fn extend<K: Data>(&mut self, key: &K, next: Segment<O>, output: &mut Batch<(K, O)>) -> Option<Segment<O>> {
+        if self.latest.result == next.result {
+            return None;
         }
+        tell(key, &self.latest, Time::INFINITY, next.start, output);
+        tell(key, &next, next.start, Time::INFINITY, output);
+        Some(std::mem::replace(&mut self.latest, next))
+    }
+
+    /// Keeps what [`extend`](Self::extend) gave, which may yet change.
+    #[inline(always)]
+    pub fn keep(&mut self, ended: Segment<O>) {
+        self.earlier.push(ended);
     }
 
     /// Replaces everything from `from` on with `results`, and tells the difference. Empties `results`.
     pub fn rewrite<K: Data>(&mut self, key: &K, from: Time, results: &mut Vec<Segment<O>>, output: &mut Batch<(K, O)>) {
         let all = &mut self.earlier;
-        all.push_back(std::mem::replace(&mut self.latest, Segment::BLANK));
-        let kept = all.partition_point(|segment| segment.start < from);
+        all.push(std::mem::replace(&mut self.latest, Segment::BLANK));
+        let kept = all.iter().rposition(|segment| segment.start < from).map_or(0, |last| last + 1);
         let before = kept.checked_sub(1).map(|index| &all[index]);
         results.dedup_by(|next, previous| next.result == previous.result);
         if results.first().is_some_and(|first| first.result.as_ref() == before.and_then(|last| last.result.as_ref())) {
@@ -80,18 +80,23 @@ impl<O: Data> Timeline<O> {
         if let Some(before) = before {
             tell(key, before, start_of(all.get(kept)), start_of(results.first()), output);
         }
-        let old = (kept..all.len()).map(|index| (&all[index], start_of(all.get(index + 1))));
-        let new = results.iter().enumerate().map(|(index, segment)| (segment, start_of(results.get(index + 1))));
-        for pair in old.merge_join_by(new, |old, new| (old.0.start, &old.0.result).cmp(&(new.0.start, &new.0.result))) {
-            match pair {
-                EitherOrBoth::Both((same, old_end), (_, new_end)) => tell(key, same, old_end, new_end, output),
-                EitherOrBoth::Left((gone, end)) => tell(key, gone, end, gone.start, output),
-                EitherOrBoth::Right((come, end)) => tell(key, come, come.start, end, output),
+        let mut new = 0;
+        for old in kept..all.len() {
+            let (segment, old_end) = (&all[old], start_of(all.get(old + 1)));
+            while let Some(come) = results.get(new).filter(|come| come.start < segment.start) {
+                new += 1;
+                tell(key, come, come.start, start_of(results.get(new)), output);
             }
+            let stays = results.get(new).is_some_and(|own| own.start == segment.start && own.result == segment.result);
+            new += usize::from(stays);
+            tell(key, segment, old_end, if stays { start_of(results.get(new)) } else { segment.start }, output);
+        }
+        for (place, come) in results.iter().enumerate().skip(new) {
+            tell(key, come, come.start, start_of(results.get(place + 1)), output);
         }
         all.truncate(kept);
         all.extend(results.drain(..));
-        self.latest = all.pop_back().unwrap_or(Segment::BLANK);
+        self.latest = all.pop().unwrap_or(Segment::BLANK);
     }
 
     /// Whether there is a result at every instant of `[from, until)`, and each passes `test`.
@@ -100,17 +105,19 @@ impl<O: Data> Timeline<O> {
             self.earlier.partition_point(|segment| segment.start <= from) + usize::from(self.latest.start <= from);
         begun.checked_sub(1).is_some_and(|first| {
             let mut overlapping =
-                self.earlier.range(first..).chain([&self.latest]).take_while(|segment| segment.start < until);
+                self.earlier[first..].iter().chain([&self.latest]).take_while(|segment| segment.start < until);
             overlapping.all(|segment| segment.result.as_ref().is_some_and(&test))
         })
     }
 
-    /// Drops the segments that no change can reach. One that ends just at `sealed` can still grow.
+    /// Drops the segments that no change can reach, which are `likely` to be so many. One that ends just at `sealed` can
+    /// still grow.
     #[inline]
-    pub fn forget_before(&mut self, sealed: Time) {
-        while !self.earlier.is_empty() && self.earlier.get(1).unwrap_or(&self.latest).start < sealed {
-            self.earlier.pop_front();
-        }
+    pub fn forget_before(&mut self, sealed: Time, likely: usize) {
+        let is_over = |count: usize| self.earlier.get(count).unwrap_or(&self.latest).start < sealed;
+        let known = if likely <= self.earlier.len() && is_over(likely) { likely } else { 0 };
+        let more = (known + 1..=self.earlier.len()).take_while(|&count| is_over(count)).count();
+        self.earlier.drain(..known + more);
     }
 }
 
@@ -119,7 +126,7 @@ fn start_of<O>(segment: Option<&Segment<O>>) -> Time {
     segment.map_or(Time::INFINITY, |segment| segment.start)
 }
 
-#[inline]
+#[inline(always)]
 fn tell<K: Data, O: Data>(key: &K, segment: &Segment<O>, old_end: Time, new_end: Time, output: &mut Batch<(K, O)>) {
     if let Some(result) = &segment.result
         && old_end != new_end

@@ -2,6 +2,14 @@
 //!
 //! These definitions are slow and plain. They share no logic with the incremental operators, which
 //! are tested against them; [`Engine::Reference`](crate::Engine::Reference) runs a query on them.
+//!
+//! ```
+//! use recant::{Event, History, reference};
+//!
+//! let loads = History::from_iter([Event::new(1, 6, ('a', 10)), Event::new(4, 9, ('a', 5))]);
+//! let sums = reference::reduce(&loads, |values| Some(values.iter().sum::<i32>()));
+//! assert_eq!(sums.snapshot(5), [('a', 15)]);
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -104,13 +104,22 @@ impl AggregateCall {
         if self.is_distinct { Partial::Distinct(Box::new((BTreeMap::new(), (0, partial)))) } else { partial }
     }
 
+    #[inline]
     fn update(&self, (count, partial): &mut (i64, Partial), value: &Value, sign: i64) {
+        *count += sign;
+        match (partial, value) {
+            (Partial::Count, _) => {}
+            (Partial::Integers(sum), &Value::Integer(integer)) => *sum += i128::from(integer) * i128::from(sign),
+            (partial, _) => self.update_boxed(partial, value, sign),
+        }
+    }
+
+    #[inline(never)]
+    fn update_boxed(&self, partial: &mut Partial, value: &Value, sign: i64) {
         fn step<V, A: Aggregate<V>>(aggregate: &A, state: &mut A::State, value: &V, sign: i64) {
             if sign > 0 { aggregate.add(state, value) } else { aggregate.remove(state, value) }
         }
-        *count += sign;
         match (partial, value) {
-            (Partial::Integers(sum), Value::Integer(integer)) => step(&Sum, sum, integer, sign),
             (Partial::Doubles(sum), Value::Double(double)) => step(&Sum, &mut **sum, double, sign),
             (Partial::Decimals(sum), Value::Decimal(digits)) => **sum += digits.get() * i128::from(sign),
             (Partial::Moments(moments), Value::Integer(integer)) => {
@@ -234,9 +243,17 @@ impl Partial {
 pub(super) struct RowAggregate {
     pub calls: Vec<AggregateCall>,
     pub first: usize,
+    /// Whether every state is only a count and a sum, and so always of one size.
+    is_flat: bool,
 }
 
 impl RowAggregate {
+    pub fn new(calls: Vec<AggregateCall>, first: usize) -> Self {
+        let is_flat = calls.iter().all(|call| matches!(call.empty(), Partial::Count | Partial::Integers(_)));
+        RowAggregate { calls, first, is_flat }
+    }
+
+    #[inline]
     fn each<'a, S>(
         &'a self,
         states: impl IntoIterator<Item = S>,
@@ -272,10 +289,12 @@ impl Aggregate<Row> for RowAggregate {
         self.calls.iter().map(|call| (0, call.empty())).collect()
     }
 
+    #[inline]
     fn add(&self, states: &mut Self::State, row: &Row) {
         self.update(states, row, 1);
     }
 
+    #[inline]
     fn remove(&self, states: &mut Self::State, row: &Row) {
         self.update(states, row, -1);
     }
@@ -295,8 +314,11 @@ impl Aggregate<Row> for RowAggregate {
         itertools::izip!(&self.calls, totals, parts).all(|(call, total, part)| call.merge(total, part))
     }
 
+    #[inline]
     fn keep_for_ever(&self, states: &mut Self::State, row: &Row) {
-        self.settle(states, row);
+        if !self.is_flat {
+            self.settle(states, row);
+        }
     }
 
     fn absorbs(&self, results: &Self::Output, row: &Row) -> bool {
@@ -309,11 +331,14 @@ impl Aggregate<Row> for RowAggregate {
         })
     }
 
+    #[inline]
     fn values_held(&self, states: &Self::State) -> usize {
-        states.iter().map(|(_, partial)| partial.values_held()).sum()
+        if self.is_flat { 0 } else { states.iter().map(|(_, partial)| partial.values_held()).sum() }
     }
 
+    #[inline]
     fn heap_bytes(&self, states: &Self::State) -> usize {
-        size_of_val(states.as_slice()) + states.iter().map(|(_, partial)| partial.heap_bytes()).sum::<usize>()
+        let boxed = if self.is_flat { 0 } else { states.iter().map(|(_, partial)| partial.heap_bytes()).sum() };
+        size_of_val(states.as_slice()) + boxed
     }
 }

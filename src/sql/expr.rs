@@ -36,6 +36,8 @@ pub(super) enum Expr {
     Column(usize),
     /// The event's start; NULL for −∞.
     Start,
+    /// So many ticks after a start that is known to leave room for them.
+    AfterStart(i64),
     Literal(Value),
     Call(Function, Vec<Expr>),
 }
@@ -162,6 +164,7 @@ impl Expr {
         match self {
             Expr::Column(index) => of_column(*index),
             Expr::Start => Linear::before_start(0),
+            Expr::AfterStart(ticks) => Linear::before_start(ticks.checked_neg()?),
             Expr::Literal(value) => Some(Linear { constant: value.integer()?, ..Linear::default() }),
             Expr::Call(Function::Arithmetic { operator, .. }, arguments) => {
                 let sign = match operator {
@@ -180,14 +183,20 @@ impl Expr {
         match self {
             Expr::Column(index) => Ok(Cow::Borrowed(&row[*index])),
             Expr::Start => Ok(Cow::Owned(instant_value(start))),
+            Expr::AfterStart(ticks) => Ok(Cow::Owned(Value::Integer(start.raw() + ticks))),
             Expr::Literal(value) => Ok(Cow::Borrowed(value)),
             Expr::Call(function, arguments) => function.evaluate(arguments, row, start).map(Cow::Owned),
         }
     }
 
     /// Whether a condition is true, and so neither false nor NULL.
+    #[inline]
     pub fn holds(&self, row: &[Value], start: Time) -> Result<bool, String> {
-        Ok(*self.evaluate(row, start)? == Value::Boolean(true))
+        match self {
+            Expr::Literal(Value::Boolean(boolean)) => Ok(*boolean),
+            Expr::Call(Function::And, only) if only.len() == 1 => only[0].holds(row, start),
+            _ => Ok(matches!(*self.evaluate(row, start)?, Value::Boolean(true))),
+        }
     }
 }
 
@@ -196,10 +205,17 @@ pub(super) fn instant_value(instant: Time) -> Value {
     instant.ticks().map_or(Value::Null, Value::Integer)
 }
 
+#[inline]
 pub(super) fn evaluate_all(exprs: &[Expr], row: &[Value], start: Time) -> Result<Row, String> {
     let mut values = Vec::with_capacity(exprs.len());
     for expr in exprs {
-        values.push(expr.evaluate(row, start)?.into_owned());
+        // Each arm writes its own value, which then need not go through a `Cow` in memory.
+        match expr {
+            Expr::Column(index) => values.push(row[*index].clone()),
+            Expr::AfterStart(ticks) => values.push(Value::Integer(start.raw() + ticks)),
+            &Expr::Literal(Value::Boolean(boolean)) => values.push(Value::Boolean(boolean)),
+            _ => values.push(expr.evaluate(row, start)?.into_owned()),
+        }
     }
     Ok(values)
 }

@@ -57,7 +57,7 @@ impl Measure {
             Measure::Edge { is_last, ignores_nulls: false, .. } if !frame.is_cumulative() => {
                 Lane::Picked { argument, is_last }
             }
-            Measure::Total(call) => Lane::Total(RowAggregate { calls: vec![call], first: argument }),
+            Measure::Total(call) => Lane::Total(RowAggregate::new(vec![call], argument)),
             Measure::Edge { is_last, ignores_nulls, .. } => Lane::Edge { argument, is_last, ignores_nulls },
         }
     }

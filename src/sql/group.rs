@@ -79,25 +79,47 @@ impl Grouping {
         // A result starts when one of its rows starts, or ends.
         let longest_life = ticks_of(rows.facts().longest_life());
         let offsets = offsets.into_iter().map(|offset| offset.delayed(0, longest_life));
-        let heap_bytes = heap_bytes(keys.len() + calls.len());
+        let width = keys.len() + calls.len();
         let of_windows =
             if let Origin::KeyWindows(rows) = &stage.origin { rows.grouped(stage, &keys, &calls) } else { None };
         let groups = of_windows
-            .unwrap_or_else(|| rows.reduce(RowAggregate { calls, first: 0 }).labelled(format!("to {description}")));
-        let flattened =
-            computed(&groups, description.to_owned(), |(key, results): (Row, std::result::Result<Row, _>), _| {
-                Ok(Some(key.into_iter().chain(results?).collect()))
-            });
+            .unwrap_or_else(|| rows.reduce(RowAggregate::new(calls, 0)).labelled(format!("to {description}")));
+        let flattened = computed(
+            &groups,
+            description.to_owned(),
+            move |(mut key, results): (Row, std::result::Result<Row, _>), _| {
+                let (mut results, mut row) = (results?, Row::with_capacity(width));
+                row.append(&mut key);
+                row.append(&mut results);
+                Ok(Some(row))
+            },
+        );
         let results = self.results().map(|column| (column, Offset::UNKNOWN));
-        let stream =
-            flattened.assuming(|facts| facts.heap_bytes = heap_bytes).labelled("put keys and results in one row");
+        let stream = flattened
+            .assuming(|facts| facts.heap_bytes = heap_bytes(width))
+            .labelled("put keys and results in one row");
         Stage::new(stream, self.keys().zip(offsets).chain(results))
     }
 }
 
+/// A tumbling window's bounds follow from its rows' start, so the rows need not be made anew to hold them.
+fn without_window_columns(stage: &Stage) -> Option<Stage> {
+    let Origin::Tumbles { bare, size } = &stage.origin else { return None };
+    let (mut bare, after_start) =
+        (Stage { stream: bare.clone(), width: stage.width - 3, ..stage.clone() }, [1 - size, 1, 0]);
+    for read in bare.layout.values_mut() {
+        *read = read.rewrite(&mut |part| match part {
+            Expr::Column(place) => place.checked_sub(bare.width).map(|bound| Expr::AfterStart(after_start[bound])),
+            _ => None,
+        });
+    }
+    Some(bare)
+}
+
 /// Rows of overlapping windows need no copies, if only the keys read the window and they tell windows apart.
 fn keyed_or_sliced(stage: &Stage, keys: &[Expr], values: &[Expr], action: &str) -> Stream<(Row, Row)> {
-    let rows = stage.keyed(keys, values, 0, action);
+    let bare = without_window_columns(stage).map(|bare| bare.keyed(keys, values, 0, action));
+    let rows = stage.keyed(keys, values, 0, action).or_faster(bare);
     let Origin::Hops { once, hopping } = &stage.origin else { return rows };
     let bound_of =
         |expr: &Expr| if let Expr::Column(place) = expr { (place + 3).checked_sub(stage.width) } else { None };

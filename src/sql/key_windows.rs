@@ -69,7 +69,7 @@ impl Unwindowed {
         let sources: Vec<usize> = local_keys.iter().map(source).collect::<Option<_>>()?;
         let values = (0..ties).map(Expr::Column).chain(arguments).collect_vec();
         let rows = self.rows.keyed(&self.partition, &values, 0, &format!("take the values for {}", self.label));
-        let digest = Digest { aggregate: RowAggregate { calls: calls.to_vec(), first: ties }, of_each: None };
+        let digest = Digest { aggregate: RowAggregate::new(calls.to_vec(), ties), of_each: None };
         let groups = rows.key_windows(self.layout).digested(digest).map(move |(mut key, (window, results))| {
             key.extend(bounds(window));
             (sources.iter().map(|&source| key[source].clone()).collect(), results)

@@ -43,6 +43,12 @@ pub(super) enum Origin {
         once: Stream<Row>,
         hopping: Hopping,
     },
+    /// Tumbling windows of one `size`, in the last three columns. `bare` has the same events without those, and each starts
+    /// at its window's last instant.
+    Tumbles {
+        bare: Stream<Row>,
+        size: i64,
+    },
     /// Sessions and the like, in the last columns.
     KeyWindows(Rc<Unwindowed>),
     /// A ranking, as far as `limit`. `limited` gives the same as far as a lower one.

@@ -60,6 +60,10 @@ impl Table {
         self.supplied.iter().find(|supplied| supplied.1 == supply).map(|supplied| supplied.0)
     }
 
+    pub fn has_supplied_columns(&self) -> bool {
+        !self.supplied.is_empty()
+    }
+
     /// Makes a stored row of one that a format has read.
     #[inline]
     pub fn complete(&self, mut row: Row, value: impl Fn(Supply) -> Value) -> Row {

@@ -1,6 +1,7 @@
 //! SQL's values and types, and values as text.
 
 use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -12,7 +13,7 @@ pub(crate) type Row = Vec<Value>;
 
 /// A value. Its column's [`Type`] says how to read it, and within one type values sort as SQL's do. It is part of
 /// checkpoint format 1.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Default, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Value {
     #[default]
     Null,
@@ -22,6 +23,53 @@ pub(crate) enum Value {
     Double(Float),
     Decimal(decimal::Unscaled),
     String(SmolStr),
+}
+
+// Keys and times are mostly integers. These three try for that first, where the derived ones would go through a table.
+
+impl Clone for Value {
+    #[inline]
+    fn clone(&self) -> Value {
+        #[inline(never)]
+        fn of_any(value: &Value) -> Value {
+            match value {
+                Value::Null => Value::Null,
+                Value::Boolean(boolean) => Value::Boolean(*boolean),
+                Value::Integer(integer) => Value::Integer(*integer),
+                Value::Double(double) => Value::Double(*double),
+                Value::Decimal(unscaled) => Value::Decimal(*unscaled),
+                Value::String(string) => Value::String(string.clone()),
+            }
+        }
+        self.integer().map_or_else(|| of_any(self), Value::Integer)
+    }
+}
+
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Integer(own), Value::Integer(other)) => own == other,
+            _ => self.cmp(other).is_eq(),
+        }
+    }
+}
+
+/// A column's values are of one type, so the variant is left out.
+impl Hash for Value {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        if let Value::Integer(integer) = self {
+            return integer.hash(state);
+        }
+        match self {
+            Value::Null | Value::Integer(_) => u8::MAX.hash(state),
+            Value::Boolean(boolean) => boolean.hash(state),
+            Value::Double(double) => double.hash(state),
+            Value::Decimal(unscaled) => unscaled.hash(state),
+            Value::String(string) => string.hash(state),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +91,7 @@ pub(crate) enum Type {
 }
 
 impl Value {
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }
@@ -56,6 +105,7 @@ impl Value {
         if let Value::Decimal(unscaled) = self { Some(unscaled.get()) } else { None }
     }
 
+    #[inline]
     pub fn integer(&self) -> Option<i64> {
         if let Value::Integer(integer) = self { Some(*integer) } else { None }
     }

@@ -46,22 +46,36 @@ fn lateness(rows: &Stage, time: &Expr) -> i128 {
 }
 
 impl Timed {
-    /// Gives each row the values of each window that `windows` finds for its time, or `None` past the range of time.
-    fn with<I: IntoIterator<Item = [Value; 3]>>(
+    /// What `windows` finds for a row's time. That gives `None` past the range of time.
+    fn finder<T, F: Fn(Time) -> Option<T>>(
+        &self,
+        windows: F,
+    ) -> impl Fn(&Row, Time) -> std::result::Result<T, String> + use<T, F> {
+        let (time, name, scale) = (self.time.clone(), self.time_label.clone(), self.scale);
+        move |row, start| {
+            let instant = time.evaluate(row, start)?.integer().map(Time::new);
+            let instant = instant.ok_or_else(|| format!("`{name}` is NULL, which is in no window"))?;
+            windows(instant).ok_or_else(|| format!("the window of {} passes the range of time", scale.show(instant)))
+        }
+    }
+
+    /// Gives each row the values of each window that `windows` finds for its time.
+    fn with<I: IntoIterator<Item = [Value; 3]> + 'static>(
         &self,
         windows: impl Fn(Time) -> Option<I> + Send + Sync + 'static,
     ) -> Stream<Row> {
-        let (time, name, scale) = (self.time.clone(), self.time_label.clone(), self.scale);
+        let find = self.finder(windows);
         let rows = self.stream.flat_map_with_start(move |mut row: Row, start| {
-            let instant = time.evaluate(&row, start)?.integer().map(Time::new);
-            let instant = instant.ok_or_else(|| format!("`{name}` is NULL, which is in no window"))?;
-            let all = windows(instant)
-                .ok_or_else(|| format!("the window of {} passes the range of time", scale.show(instant)))?;
+            let all = find(&row, start)?;
             Ok(all.into_iter().with_position().map(move |(position, bounds)| {
-                if position.is_last { std::mem::take(&mut row) } else { row.clone() }
-                    .into_iter()
-                    .chain(bounds)
-                    .collect()
+                let mut wider = Row::with_capacity(row.len() + bounds.len());
+                if position.is_last {
+                    wider.append(&mut row)
+                } else {
+                    wider.extend_from_slice(&row)
+                }
+                wider.extend(bounds);
+                wider
             }))
         });
         rows.labelled("add the window")
@@ -129,13 +143,21 @@ impl Planner<'_> {
     ) -> Result<Relation> {
         let (timed, ticks) = (self.timed(input, time)?, self.positive_duration(size)?);
         let grid = Grid::new(ticks, self.window_offset(offset)?);
-        let rows = timed.with(move |instant| {
-            Some(grid.window(instant))
-                .filter(|window| window.start.is_finite() && window.end.is_finite())
-                .map(|window| [bounds(window)])
+        let window =
+            move |instant: Time| Some(grid.window(instant)).filter(|own| own.start.is_finite() && own.end.is_finite());
+        let bare = (timed.lateness == 0 && timed.stream.facts().is_endless()).then(|| {
+            let (find, time) = (timed.finder(window), timed.time.clone());
+            let checked = timed.stream.flat_map_with_start(move |row: Row, start| find(&row, start).map(|_| Some(row)));
+            let last_instant = move |row: &Row, own: Time| {
+                let instant = time.evaluate(row, own).ok().and_then(|value| value.integer());
+                instant.map_or(own, |instant| grid.window(Time::new(instant)).last_instant())
+            };
+            starting(&checked.labelled("check the time"), timed.columns.len(), last_instant)
         });
-        let start = i128::from(ticks) - 1;
-        Ok(timed.finish(&rows, Offset::between(start, start), format!("tumble by {}", label(size))))
+        let (rows, start) = (timed.with(move |instant| Some([bounds(window(instant)?)])), i128::from(ticks) - 1);
+        let action = format!("tumble by {}", label(size));
+        let origin = bare.map_or(Origin::Other, |bare| Origin::Tumbles { bare: bare.labelled(&action), size: ticks });
+        Ok(Relation { origin, ..timed.finish(&rows, Offset::between(start, start), action) })
     }
 
     pub(super) fn hop(

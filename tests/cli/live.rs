@@ -300,3 +300,19 @@ fn options_that_do_not_fit_are_refused() {
     case.run("--speed 2").says(2, &["is live"]);
     assert_eq!(case.rows("snapshot --input t=t.csv"), ["1"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn workers_with_nothing_to_do_sleep() {
+    let case = Case::new(
+        "CREATE TABLE t (k INT) WITH ('connector' = 'socket', 'port' = '0', 'listen' = 'true'); SELECT COUNT(*) FROM t",
+    );
+    let run = case.start("--workers 3");
+    run.prints("insert");
+    run.until("all its threads to sleep", |run| {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", run.child.id())).unwrap();
+        let states =
+            Vec::from_iter(threads.map(|thread| std::fs::read_to_string(thread.unwrap().path().join("stat")).unwrap()));
+        states.len() > 3 && states.iter().all(|state| state.contains(") S "))
+    });
+}

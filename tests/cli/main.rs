@@ -8,6 +8,7 @@ mod checkpoints;
 mod describe;
 mod documented;
 mod field_cases;
+mod first_steps;
 mod formats;
 mod generate;
 #[cfg(feature = "kafka")]
@@ -16,6 +17,7 @@ mod lifetimes;
 mod live;
 mod ordered;
 mod pipes;
+mod plain_rows;
 mod plots;
 mod queries;
 mod recordings;

@@ -236,9 +236,9 @@ impl OfTwo {
             }
             OfTwo::ByKey { is_anti } => {
                 if is_anti {
-                    left.anti_join(right)
+                    left.pairing(right).anti()
                 } else {
-                    left.semi_join(right)
+                    left.pairing(right).semi()
                 }
             }
             OfTwo::Windows(left_size, right_size) => {

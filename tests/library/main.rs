@@ -8,6 +8,7 @@ mod errors;
 mod identities;
 mod intake;
 mod kit;
+mod layout;
 mod long_runs;
 mod model;
 mod operators;

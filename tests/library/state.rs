@@ -151,9 +151,9 @@ fn entries_are_counted_as_documented() {
     assert_eq!(entries(|rows| rows.tumbling(10).reduce(Max), Level::MIDDLE, &rows), 2);
     let median = || of_sorted(|all: &[u8]| all.get(all.len() / 2).copied());
     assert_eq!(entries(|rows| rows.tumbling(10).reduce(median()), Level::MIDDLE, &rows), 2 + 5);
-    // Two keys, and each row's entry and exit. Once these are played, also four values and two gaps that ended.
+    // Two keys, and each row's entry and exit. Once these are played, also five values and two gaps that ended.
     assert_eq!(entries(|rows| rows.reduce(Max), Level::STRONG, &rows), 2 + 10);
-    assert_eq!(entries(|rows| rows.reduce(Max), Level::MIDDLE, &rows), 2 + 10 + 4 + 2);
+    assert_eq!(entries(|rows| rows.reduce(Max), Level::MIDDLE, &rows), 2 + 10 + 5 + 2);
 }
 
 #[test]

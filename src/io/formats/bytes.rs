@@ -211,6 +211,19 @@ impl Bytes {
         self.reader.consume(length);
     }
 
+    /// Offers `take` the bytes that have already been read, from the start of each line in turn and with its number. It
+    /// gives the length of a line that it has taken with its LF, and `None` to stop.
+    #[inline]
+    pub(super) fn offer_lines(&mut self, mut take: impl FnMut(u64, &[u8]) -> Option<usize>) {
+        let all = self.reader.buffer();
+        let Some(mut rest) = (if self.follows_cr { all.strip_prefix(b"\n") } else { Some(all) }) else { return };
+        while let Some(length) = take(self.lines_passed + 1, rest) {
+            (rest, self.lines_passed) = (&rest[length..], self.lines_passed + 1);
+        }
+        self.follows_cr = false;
+        self.reader.consume(all.len() - rest.len());
+    }
+
     /// Appends a line and the byte that ends it, if any, and gives its number. The LF of a CRLF is not waited for:
     /// it comes with the next line, if that goes on with the same `record`.
     #[inline]

@@ -53,16 +53,28 @@ impl Cells {
     #[inline]
     pub fn read(&mut self, index: usize, text: Option<&str>) -> Result<Value> {
         let Some(text) = text else { return self.null(index) };
+        self.parse(index, text).map_or_else(|| self.read_leniently(index, text), Ok)
+    }
+
+    /// A cell that is empty and may be, or is spelt as usual. This settles nothing.
+    #[inline]
+    pub fn read_usual(&self, index: usize, text: &str) -> Option<Value> {
+        if text.is_empty() {
+            self.layout.columns[index].nullable.then_some(Value::Null)
+        } else {
+            self.parse(index, text)
+        }
+    }
+
+    #[inline]
+    fn parse(&self, index: usize, text: &str) -> Option<Value> {
         let of_type = self.layout.columns[index].of_type;
         let is_usual = match of_type {
             Type::Double | Type::Decimal { .. } => self.decimal_separator == Some(b'.'),
             Type::Date | Type::Timestamp => !self.has_own_times,
             _ => true,
         };
-        if is_usual && let Some(value) = of_type.parse(text) {
-            return Ok(value);
-        }
-        self.read_leniently(index, text)
+        is_usual.then(|| of_type.parse(text))?
     }
 
     /// Reads a value that its format spells in one way only, as JSON does a number.

@@ -5,10 +5,14 @@ use std::borrow::Cow;
 use super::bytes::Bytes;
 use super::cells::Cells;
 use super::csv_header::{Header, delimiters};
+use super::csv_plain::PlainLines;
 use super::csv_records::{Gap, Record};
 use super::encoding::Charset;
-use super::{DataError, Result, RowReader, joined};
+use super::{DataError, ReadyRows, Result, RowReader, joined};
 use crate::sql::{Layout, Row};
+
+/// How many rows are read at a time. They should still be in the cache when they are used.
+const READY_ROWS: usize = 128;
 
 pub(super) struct CsvInput {
     bytes: Bytes,
@@ -21,6 +25,10 @@ pub(super) struct CsvInput {
     /// The line of the first that was read so.
     first_null_row: Option<u64>,
     is_empty: bool,
+    /// Whether rows may be read ahead, as they may unless [`cells`](Self::cells) is wanted.
+    reads_ahead: bool,
+    plain: Option<PlainLines>,
+    ready: ReadyRows,
 }
 
 /// Makes a row of a record that is split. `decode` gives a cell's text, and is told the name of its column.
@@ -57,7 +65,14 @@ impl CsvInput {
             allows_null_rows: !layout.reads_time && layout.columns.iter().all(|column| column.nullable),
             first_null_row: None,
             is_empty: false,
+            reads_ahead: false,
+            plain: None,
+            ready: ReadyRows::new(),
         }
+    }
+
+    pub fn reading_ahead(self) -> Self {
+        CsvInput { reads_ahead: true, ..self }
     }
 
     pub fn names(&self) -> &[String] {
@@ -93,7 +108,25 @@ impl CsvInput {
 }
 
 impl RowReader for CsvInput {
+    fn ready_rows(&mut self) -> Option<&mut ReadyRows> {
+        if let Some(header) = self.header.as_ref().filter(|_| self.reads_ahead) {
+            (self.plain, self.reads_ahead) = (PlainLines::under(header, &self.cells), false);
+        }
+        let CsvInput { bytes, cells, plain: Some(plain), ready, .. } = self else { return None };
+        if ready.is_empty() {
+            bytes.offer_lines(|line, text| {
+                let (row, length) = (ready.len() < READY_ROWS).then(|| plain.read(text, cells))??;
+                ready.push_back((line, row));
+                Some(length)
+            });
+        }
+        Some(ready)
+    }
+
     fn next_row(&mut self) -> Result<Option<(u64, Row)>> {
+        if let Some(ready) = self.ready_rows().and_then(ReadyRows::pop_front) {
+            return Ok(Some(ready));
+        }
         while self.read_record()? {
             let record = &self.record;
             let unsettled;

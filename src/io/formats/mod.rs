@@ -7,6 +7,7 @@ mod bytes;
 mod cells;
 mod csv_header;
 mod csv_input;
+mod csv_plain;
 mod csv_records;
 mod describe;
 mod encoding;
@@ -37,7 +38,15 @@ pub(crate) use timed_file::{RawRow, TimedFile};
 use super::{DataError, Result, found_names, quoted};
 use crate::sql::{Dialect, Format, Layout, Row, TableColumn, Type};
 
+/// Rows with their lines.
+pub(super) type ReadyRows = std::collections::VecDeque<(u64, Row)>;
+
 pub(super) trait RowReader: Send {
+    /// The next rows, if it has some that it could read without waiting or failing.
+    fn ready_rows(&mut self) -> Option<&mut ReadyRows> {
+        None
+    }
+
     /// The next row, with its line.
     fn next_row(&mut self) -> Result<Option<(u64, Row)>>;
 
@@ -47,7 +56,7 @@ pub(super) trait RowReader: Send {
 /// Reads plain rows. `changes` and Debezium's records are not those.
 pub(super) fn read_rows(bytes: Bytes, layout: &Layout) -> Result<Box<dyn RowReader>> {
     Ok(match layout.format {
-        Format::Csv => Box::new(csv_input::CsvInput::new(bytes, layout)),
+        Format::Csv => Box::new(csv_input::CsvInput::new(bytes, layout).reading_ahead()),
         Format::Text => Box::new(text_input::TextInput::new(bytes, layout)?),
         Format::Parquet => parquet::read_rows(bytes, layout)?,
         _ => Box::new(json_input::JsonInput::new(bytes, layout)),

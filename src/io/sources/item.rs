@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::debezium::DebeziumInput;
 use crate::consistency::Message;
 use crate::io::changes::ChangesInput;
-use crate::io::formats::{Bytes, Lines, RowReader, read_rows};
+use crate::io::formats::{Bytes, Lines, ReadyRows, RowReader, read_rows};
 use crate::io::{DataError, Result};
 use crate::model::Time;
 use crate::sql::{Format, Row, Scale, Table, Value};
@@ -82,6 +82,11 @@ impl Item {
 pub(crate) trait Items: Send {
     fn next_item(&mut self) -> Result<Option<Item>>;
 
+    /// The next items, if they are whole rows of a source that has one part.
+    fn ready_rows(&mut self) -> Option<&mut ReadyRows> {
+        None
+    }
+
     /// The scales of valid time and of arrival, as far as the items have shown them.
     fn scales(&self) -> (Option<Scale>, Option<Scale>) {
         (None, None)
@@ -106,6 +111,10 @@ impl Items for PlainRows {
     fn next_item(&mut self) -> Result<Option<Item>> {
         let complete = |(line, row)| Item::at_line(line, Content::Row(self.1.complete(row, |_| Value::Null)));
         Ok(self.0.next_row()?.map(complete))
+    }
+
+    fn ready_rows(&mut self) -> Option<&mut ReadyRows> {
+        self.0.ready_rows().filter(|_| !self.1.has_supplied_columns())
     }
 
     fn closing_warning(&self) -> Option<String> {

@@ -11,10 +11,11 @@ use super::item::{Content, Item, Place};
 use super::journal::{Entry, Journal};
 use super::live::{BATCHES_WAITING, Batch, Inbox};
 use super::record::{Body, Record};
-use super::{Records, Source};
+use super::{PlainEvents, Records, Source};
 use crate::consistency::next_arrival;
 use crate::io::{DataError, Result};
-use crate::model::{Span, Time};
+use crate::model::{Event, Span, Time};
+use crate::sql::Row;
 
 /// Between the clock's ticks, in microseconds, unless `--tick` says.
 const TICK: i64 = 100_000;
@@ -151,6 +152,34 @@ impl Merge {
             self.pause_by.get_or_insert_with(|| Instant::now() + FLUSH_INTERVAL);
             return Ok(Next::Record(input, record));
         }
+    }
+
+    /// Offers `take` the plain events that come next, if those are of `input`, with their watermark's lag. It gives back
+    /// one that it has drawn and cannot take, if any. This gives how many it took, and that one's record.
+    pub fn offer_plain(
+        &mut self,
+        input: usize,
+        take: impl FnOnce(&mut PlainEvents<'_>, Option<Span>) -> Option<(Time, Event<Row>)>,
+    ) -> Option<(u64, Option<Record>)> {
+        let is_hurried = self.journal.is_none() && self.tempo.speed.is_none() && !self.has_live;
+        if !is_hurried || !self.is_open[input] || self.heads[input].is_some() || self.was_interrupted() {
+            return None;
+        }
+        let mut others = (0..self.sources.len()).filter(|&other| other != input && self.is_open[other]);
+        let until =
+            others.try_fold(Time::INFINITY, |until, other| Some(until.min(self.heads[other].as_ref()?.order().0)))?;
+        let Records::Direct(stored) = &mut self.sources[input].records else { return None };
+        let mut events = stored.plain_events(until)?;
+        let lag = events.timing.table.watermark.map(|(_, lag)| lag);
+        let (left, (line, arrival)) = (take(&mut events, lag), *events.latest);
+        self.latest_arrival = self.latest_arrival.max(arrival);
+        let left = left.map(|(_, event)| Record {
+            place: Place { part: None, line },
+            arrival,
+            watermark: lag.map(|lag| event.start - lag),
+            body: Body::Row(event),
+        });
+        Some((events.taken - u64::from(left.is_some()), left))
     }
 
     /// Whether each stored input that is open has its next record ready.

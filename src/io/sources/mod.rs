@@ -10,6 +10,7 @@ pub(super) mod item;
 mod journal;
 pub(super) mod live;
 mod merge;
+mod plain;
 pub(super) mod position;
 mod record;
 mod recorded;
@@ -28,6 +29,7 @@ pub(crate) use item::Place;
 pub(crate) use journal::{Resumed, SavedInputs};
 pub(crate) use live::Inbox;
 pub(crate) use merge::{Merge, Next, Tempo};
+pub(crate) use plain::PlainEvents;
 pub(crate) use record::{Body, Record};
 pub(crate) use recorded::{Header, Recorder, SavedRecorder};
 

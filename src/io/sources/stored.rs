@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver};
 
 use super::item::{Items, Place, set_aside};
+use super::plain::PlainEvents;
 use super::record::{Body, Record};
 use super::timing::Timing;
 use crate::consistency::next_arrival;
@@ -65,6 +66,13 @@ impl Stored {
     #[inline]
     fn take(&mut self) -> Result<Option<Record>> {
         self.read_ahead.pop_front().map_or_else(|| self.read(), |record| Ok(Some(record)))
+    }
+
+    /// Its next records, as far as they are plain and arrive before `until`.
+    pub fn plain_events(&mut self, until: Time) -> Option<PlainEvents<'_>> {
+        let Stored { items, timing, read_ahead, is_exhausted, latest, .. } = self;
+        let rows = (read_ahead.is_empty() && !*is_exhausted && timing.is_plain()).then(|| items.ready_rows())??;
+        Some(PlainEvents { rows, timing, latest: latest.as_mut()?, until, taken: 0 })
     }
 
     pub fn next(&mut self) -> Result<Record> {

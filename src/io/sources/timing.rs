@@ -131,8 +131,30 @@ impl Timing {
         }
         let named = if said.is_some() { said } else { self.time(row, self.table.arrival, None)? };
         let watermark = self.watermark(row)?;
-        self.progress.highest_start = self.progress.highest_start.max(start);
+        self.note_start(start);
         Ok(([start, end, named.unwrap_or(self.progress.highest_start)], watermark))
+    }
+
+    /// Whether a row's times are all in its columns, and its watermark follows from its start.
+    pub fn is_plain(&self) -> bool {
+        let Table { start, watermark, .. } = self.table;
+        !self.starts_on_arrival && start.is_some() && watermark.is_none_or(|(column, _)| Some(column) == start)
+    }
+
+    /// What `times` would give for a row of such a table, unless anything is amiss.
+    #[inline]
+    pub fn plain_times(&self, row: &Row) -> Option<[Time; 3]> {
+        let time = |column: usize| self.table.time(row, column).ok().filter(|time| time.is_none_or(Time::is_finite));
+        let start = time(self.table.start?)??;
+        let end = self.table.end.map_or(Some(None), time)?.unwrap_or(Time::INFINITY);
+        let arrival =
+            self.table.arrival.map_or(Some(self.progress.highest_start.max(start)), |column| time(column)?)?;
+        (start <= end).then_some([start, end, arrival])
+    }
+
+    #[inline]
+    pub fn note_start(&mut self, start: Time) {
+        self.progress.highest_start = self.progress.highest_start.max(start);
     }
 
     /// A database's clock is coarse, and at one instant the greatest version would win. So each further change to

@@ -191,7 +191,7 @@ impl Binder<'_, '_> {
             }
         };
         let (argument, of_type) = (bound.argument.clone(), bound.result);
-        let keeps = Keeps::Total(RowAggregate { calls: vec![bound], first: 0 });
+        let keeps = Keeps::Total(RowAggregate::new(vec![bound], 0));
         Ok(Typed { expr: self.navigator().register(variable, argument, keeps), of_type })
     }
 }

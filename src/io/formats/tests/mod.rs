@@ -3,6 +3,7 @@
 mod cells;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod plain;
 mod records;
 
 use std::io::Cursor;

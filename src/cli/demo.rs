@@ -1,0 +1,64 @@
+//! `recant demo`: one query on a made-up stream, at four levels. It needs no files.
+
+use indicatif::ProgressBar;
+use itertools::Itertools;
+
+use super::failure::{Failure, print_lines, print_table};
+use super::query::Query;
+use crate::lab::{Lab, NAMED_LEVELS, Trace, Units, seeded, summary_table};
+use crate::sql::{Row, Value};
+use crate::{Level, Options, Time};
+
+const QUERY: &str = "CREATE TABLE orders (
+  shop INT, amount INT, placed TIMESTAMP, seen TIMESTAMP,
+  WATERMARK FOR placed AS placed - INTERVAL '10' MINUTE
+) WITH ('path' = 'orders.csv', 'arrival' = 'seen');
+
+SELECT shop, window_end, SUM(amount) AS sales
+FROM TUMBLE(TABLE orders, DESCRIPTOR(placed), INTERVAL '1' MINUTE)
+GROUP BY shop, window_end;";
+
+const LEGEND: &str = "
+latency         from a minute's end until its total is told, and right for good
+error           the share of the final totals that are wrong; `while running`, the same while the stream goes on
+late            orders that came after their minute was sealed, and were dropped
+corrections     the share of the output that takes back or amends what was already due
+
+Strong waits for the watermark. Middle answers at once and corrects itself. Weak never looks back.
+
+With a file of your own:
+  recant describe data.csv    prints a CREATE TABLE to start from
+  recant run query.sql        runs it at middle, or at any --consistency, --block and --remember
+  recant tune query.sql --max-error 1%";
+
+const ORDERS: i64 = 20_000;
+const SECOND: i64 = 1_000_000;
+
+/// Two a second, in order of arrival.
+fn orders() -> Vec<Row> {
+    let mut random = seeded(1);
+    let order = |index: i64| {
+        let (shop, amount, placed) = (random.below(5.0) as i64, 1 + random.below(99.0) as i64, index * SECOND / 2);
+        let delay = if random.happens(0.1) { (random.unit().powi(4) * (600 * SECOND) as f64) as i64 } else { 0 };
+        [shop, amount, placed, placed + delay]
+    };
+    (0..ORDERS).map(order).sorted_by_key(|order| order[3]).map(|order| order.map(Value::Integer).into()).collect()
+}
+
+pub(super) fn demo() -> Result<(), Failure> {
+    let query = Query::with_rows(QUERY, orders())?;
+    let opened = query.open(query.plan(None, false)?, false, None)?;
+    let (scales, progress) = (opened.scales(), ProgressBar::hidden());
+    let trace = Trace::read(opened.sources, scales, true)?;
+    let lab = Lab::new(&opened.plan, &trace, Time::NEG_INFINITY, Options::new(Level::WEAK), true, 1, &progress)?;
+    let [strong, middle, weak] = NAMED_LEVELS;
+    let levels = [strong, middle, ("between", Level::new(60 * SECOND, 300 * SECOND)), weak];
+    let table = summary_table(&lab.measure(&levels.map(|(_, level)| level))?, Units::new(scales.valid, None));
+    let names = ["level"].into_iter().chain(levels.map(|(name, _)| name));
+    let table = names.zip(table).map(|(name, row)| [vec![name.to_owned()], row].concat()).collect_vec();
+    let story =
+        format!("{ORDERS} made-up orders, of which one in ten is reported up to ten minutes late:\n\n{QUERY}\n\n");
+    print_lines("the demo", story.lines())?;
+    print_table(&table)?;
+    print_lines("the demo", LEGEND.lines())
+}

@@ -1,0 +1,99 @@
+//! A run's output, until it is taken.
+
+use std::sync::Arc;
+use std::vec;
+
+use super::{Output, Schedule, Step};
+use crate::model::{Change, Time};
+
+/// Most steps say a sync and nothing else, and a sync is far smaller than a change. So the two are kept apart. No two
+/// steps have one arrival, which is enough to put them together again.
+pub(crate) struct Said<R> {
+    pub changes: Vec<(Time, Change<R>)>,
+    /// Each is an arrival and a seal.
+    syncs: Vec<(Time, Time)>,
+    /// Steps whose syncs follow those, and are not worked out until they are asked for.
+    latest: Option<Unread>,
+}
+
+#[derive(Clone)]
+struct Unread {
+    sealed_before: Time,
+    schedule: Arc<Schedule>,
+    steps: usize,
+}
+
+impl<R> Default for Said<R> {
+    fn default() -> Self {
+        Said { changes: Vec::new(), syncs: Vec::new(), latest: None }
+    }
+}
+
+impl<R> Said<R> {
+    /// Adds a sync for each of the first so many `steps` that seals more than the one before.
+    pub fn sync(&mut self, sealed_before: Time, schedule: &Arc<Schedule>, steps: usize) {
+        self.read_latest();
+        self.latest = Some(Unread { sealed_before, schedule: Arc::clone(schedule), steps });
+    }
+
+    fn read_latest(&mut self) {
+        if let Some(Unread { sealed_before, schedule, steps }) = self.latest.take() {
+            add_syncs(&mut self.syncs, sealed_before, &schedule.steps[..steps]);
+        }
+    }
+
+    #[inline]
+    pub fn drain(&mut self) -> impl Iterator<Item = Output<R>> + use<'_, R> {
+        self.read_latest();
+        let (mut changes, mut syncs) = (self.changes.drain(..), self.syncs.drain(..));
+        std::iter::from_fn(move || match (changes.as_slice().first(), syncs.as_slice().first()) {
+            (Some((arrival, _)), sync) if sync.is_none_or(|sync| *arrival <= sync.0) => {
+                changes.next().map(|(arrival, change)| Output::Change { arrival, change })
+            }
+            _ => syncs.next().map(|(arrival, time)| Output::Sync { arrival, time }),
+        })
+    }
+
+    /// Throws the syncs away.
+    #[inline]
+    pub fn drain_changes(&mut self) -> vec::Drain<'_, (Time, Change<R>)> {
+        self.syncs.clear();
+        self.latest = None;
+        self.changes.drain(..)
+    }
+}
+
+/// With no branch, since on disordered input it cannot be foreseen which steps seal more.
+fn add_syncs(syncs: &mut Vec<(Time, Time)>, mut sealed: Time, steps: &[Step]) {
+    if steps.last().is_none_or(|last| last.frontier.sealed <= sealed) {
+        return;
+    }
+    let mut length = syncs.len();
+    syncs.resize(length + steps.len(), (Time::new(0), Time::new(0)));
+    let room = syncs.as_mut_slice();
+    for step in steps {
+        room[length] = (step.arrival, step.frontier.sealed);
+        length += usize::from(step.frontier.sealed > sealed);
+        sealed = step.frontier.sealed;
+    }
+    syncs.truncate(length);
+}
+
+impl<R: Clone> Said<R> {
+    pub fn to_vec(&self) -> Vec<Output<R>> {
+        Said { changes: self.changes.clone(), syncs: self.syncs.clone(), latest: self.latest.clone() }.drain().collect()
+    }
+}
+
+impl<R> FromIterator<Output<R>> for Said<R> {
+    fn from_iter<I: IntoIterator<Item = Output<R>>>(outputs: I) -> Self {
+        let mut said = Said::default();
+        for output in outputs {
+            match output {
+                Output::Change { arrival, change } => said.changes.push((arrival, change)),
+                Output::Sync { arrival, time } => said.syncs.push((arrival, time)),
+            }
+        }
+        said
+    }
+}
