@@ -36,7 +36,10 @@ def from_csv(recant: Path, events: int, folder: Path) -> None:
     file, script, answer = folder / "events.csv", folder / "query.sql", folder / "answer.csv"
     title = f"W1 from a CSV file of {events:,} rows, whole process: CPU seconds, the least of {ROUNDS} turns."
     print_header(title, "input", "DuckDB", "strong", "middle", "× DuckDB", "MB")
-    for name, arrival in [("ordered", ""), ("disordered", ", ts + IF((h >> 10) % 10 = 0, (h >> 20) % 1000, 0) AS seen")]:
+    for name, arrival in [
+        ("ordered", ""),
+        ("disordered", ", ts + IF((h >> 10) % 10 = 0, (h >> 20) % 1000, 0) AS seen"),
+    ]:
         rows = f"SELECT ts, h % 1000 AS k, (h >> 32) % 100 AS v {arrival} FROM events"
         database.execute(f"COPY ({rows} ORDER BY {'seen, ' if arrival else ''}ts) TO '{file}'")
         types = dict.fromkeys(["ts", "k", "v", "seen"][: 4 if arrival else 3], "BIGINT")
@@ -69,7 +72,9 @@ def start_up(recant: Path) -> None:
     print_header("Milliseconds from starting the process to its first result, of 20 runs.", "workers", "median", "most")
     query = Path(__file__).parent.parent / "examples/levels/busy.sql"
     for workers in ["1", "2"]:
-        times = [milliseconds_to_first_result([str(recant), "run", str(query), "--workers", workers]) for _ in range(20)]
+        times = [
+            milliseconds_to_first_result([str(recant), "run", str(query), "--workers", workers]) for _ in range(20)
+        ]
         print_row(workers, f"{statistics.median(times):.1f}", f"{max(times):.1f}")
 
 

@@ -46,6 +46,7 @@ mod io;
 mod lab;
 #[cfg(feature = "laws")]
 pub mod laws;
+mod locking;
 mod model;
 mod operators;
 pub mod pattern;

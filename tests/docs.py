@@ -29,7 +29,9 @@ def main(recant: Path, examples: Path, scratch: Path) -> None:
         for excuse, commands, shown in BLOCK.findall(page.read_text()):
             if excuse:
                 continue
-            script = commands.replace("cargo run --release --", "recant").replace("cargo run --example ", f"{examples}/")
+            script = commands.replace("cargo run --release --", "recant").replace(
+                "cargo run --example ", f"{examples}/"
+            )
             shell = ["bash", "-euo", "pipefail", "-c", f"exec 2>&1\n{script}\nwait"]
             done = subprocess.run(shell, cwd=scratch, env=environment, capture_output=True, text=True, check=False)
             if done.returncode != 0 or shown not in done.stdout:

@@ -27,11 +27,16 @@ pub(super) struct Arguments {
     /// Its format [default: by its name and content]
     #[arg(long, value_parser = PossibleValuesParser::new(Format::NAMED.iter().map(|named| named.0)))]
     format: Option<String>,
+    /// CSV's delimiter [default: the likeliest of , ; | and a tab]
+    #[arg(long, value_name = "CHARACTER")]
+    delimiter: Option<String>,
     #[command(flatten)]
     options: OptionFlags,
 }
 
-pub(super) fn describe(Arguments { file, format, options }: &Arguments) -> Result<(), Failure> {
+pub(super) fn describe(Arguments { file, format, delimiter, options }: &Arguments) -> Result<(), Failure> {
+    let delimiter = delimiter.iter().map(|delimiter| ("delimiter".to_owned(), delimiter.clone()));
+    let options = &OptionFlags { option: delimiter.chain(options.option.clone()).collect() };
     let Some(path) = file.to_str().filter(|path| !path.contains(char::is_control)) else {
         return Err(Failure::call(format!("SQL cannot spell the path {}", file.display()), "rename the file"));
     };

@@ -26,7 +26,7 @@ pub(super) struct Arguments {
     stream: StreamFlags,
     /// Draw only what arrived at this time or later
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    from: Option<String>,
+    since: Option<String>,
     /// Draw only what arrived before this time
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     until: Option<String>,
@@ -40,7 +40,7 @@ pub(super) fn plot(arguments: &Arguments) -> Result<(), Failure> {
     files.note(&arguments.stream.file, "the input");
     files.check_all(&[("--output", arguments.output.as_deref())])?;
     let bounds = [
-        ("--from", arguments.from.as_deref().unwrap_or("-inf")),
+        ("--since", arguments.since.as_deref().unwrap_or("-inf")),
         ("--until", arguments.until.as_deref().unwrap_or("inf")),
     ];
     // The file has yet to show its scale, so each bound is read as it is written, and checked afterwards.
@@ -59,13 +59,13 @@ pub(super) fn plot(arguments: &Arguments) -> Result<(), Failure> {
     bounds.iter().try_for_each(|(flag, text)| instant(flag, text, scales.arrival).map(drop))?;
     if let Some((arrival, _)) = changes.get(MAX_CHANGES) {
         let help = format!(
-            "choose a stretch of arrivals with --from and --until; --until {} fits",
+            "choose a stretch of arrivals with --since and --until; --until {} fits",
             scales.arrival.show(*arrival)
         );
         return Err(Failure::run(format!("there are over {MAX_CHANGES} changes to draw"), help));
     }
     if changes.is_empty() {
-        return Err(Failure::run("there are no changes to draw", "check the input, and --from and --until"));
+        return Err(Failure::run("there are no changes to draw", "check the input, and --since and --until"));
     }
     let changes = changes
         .into_iter()

@@ -249,6 +249,9 @@ impl<'a> Replay<'a> {
             job.each_sink(|Sink { emitter, .. }, run, index| {
                 let outlet = run.outlet(index);
                 let steps = if emitter.needs_steps() { outlet.take_log().steps } else { Vec::new() };
+                if !emitter.needs_syncs() {
+                    outlet.said.forget_syncs();
+                }
                 emitter.take(outlet.said.drain(), &steps)
             })?;
             job.run.warnings().for_each(|error| self.incidents.warn_of_row(&error, &self.progress));

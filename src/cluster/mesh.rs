@@ -11,6 +11,7 @@ use super::frames::{self, Frame};
 use super::meeting::Peer;
 use crate::codec::Bytes;
 use crate::consistency::Error;
+use crate::locking::lock;
 
 const BEATS_IN_A_TIMEOUT: u32 = 5;
 /// How long a process that leaves waits for the others to hang up, lest its last words be lost.
@@ -39,10 +40,6 @@ pub(super) struct News {
     /// The processes whose links are over, for any reason.
     pub gone: BTreeSet<usize>,
     pub is_leaving: bool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Mesh {

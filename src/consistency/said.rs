@@ -54,11 +54,15 @@ impl<R> Said<R> {
         })
     }
 
-    /// Throws the syncs away.
     #[inline]
-    pub fn drain_changes(&mut self) -> vec::Drain<'_, (Time, Change<R>)> {
+    pub fn forget_syncs(&mut self) {
         self.syncs.clear();
         self.latest = None;
+    }
+
+    #[inline]
+    pub fn drain_changes(&mut self) -> vec::Drain<'_, (Time, Change<R>)> {
+        self.forget_syncs();
         self.changes.drain(..)
     }
 }

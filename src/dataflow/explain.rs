@@ -82,7 +82,9 @@ struct Plan<'a> {
 
 impl Plan<'_> {
     fn node(&mut self, node: &Arc<Node>, indent: &str, is_last: bool) {
-        let node = &*node.fastest();
+        let (written, node) = (&**node, &*node.fastest());
+        // A shortcut of the same kind holds the same, but its input does not show why.
+        let state = state(if node.kind == written.kind { written } else { node });
         let (branch, below) = (if is_last { "└─" } else { "├─" }, if is_last { "   " } else { "│  " });
         let _ = write!(self.text, "{indent}{branch} ");
         if let Some(number) = self.numbers.get(&node.id) {
@@ -98,7 +100,7 @@ impl Plan<'_> {
         }
         let indent = format!("{indent}{below}");
         let margin = format!("{indent}{}", if node.inputs.is_empty() { "   " } else { "│  " });
-        self.line(&margin, &format!("#{number} {}", name(node.kind)), &label, state(node), node.facts);
+        self.line(&margin, &format!("#{number} {}", name(node.kind)), &label, state, node.facts);
         for (index, input) in node.inputs.iter().enumerate() {
             self.node(input, &indent, index + 1 == node.inputs.len());
         }

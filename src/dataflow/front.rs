@@ -25,7 +25,7 @@ struct Aim(u64, u64);
 const FOR_A_TEAM: Aim = Aim(16_384, 1 << 20);
 const FOR_ONE_WORKER: Aim = Aim(4_096, 128 << 10);
 /// Rows on the heap are made anew by each operator, and so leave the cache far sooner.
-const FOR_ONE_WORKER_AND_HEAP_ROWS: Aim = Aim(512, 128 << 10);
+const FOR_ONE_WORKER_AND_HEAP_ROWS: Aim = Aim(1_024, 128 << 10);
 
 pub(super) struct Front {
     pub steps: Steps,

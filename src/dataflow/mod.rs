@@ -37,6 +37,7 @@ mod scan;
 mod sets;
 #[cfg(feature = "cli")]
 mod sharing;
+mod shortcuts;
 mod stream;
 mod team;
 mod timely_engine;

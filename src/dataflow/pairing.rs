@@ -64,6 +64,40 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     pub fn left_join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, (V, Option<W>))> {
         self.pairing(other).left()
     }
+
+    /// The events here, while their key is valid in `other`.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [orders, paid] = [vec![('a', 1_u32), ('b', 2)], vec![('a', 10), ('a', 20)]].map(Stream::constant);
+    /// let history = Run::new(&orders.semi_join(&paid), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', 1)]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn semi_join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, V)> {
+        self.pairing(&other.map_values(drop).distinct()).semi()
+    }
+
+    /// The events here, while their key is not valid in `other`.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let [orders, paid] = [vec![('a', 1_u32), ('b', 2)], vec![('a', 10), ('a', 20)]].map(Stream::constant);
+    /// let history = Run::new(&orders.anti_join(&paid), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('b', 2)]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn anti_join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, V)> {
+        self.pairing(&other.map_values(drop).distinct()).anti()
+    }
+
+    pub(super) fn with_starts(&self) -> Stream<Started<K, V>> {
+        self.map_with_start(|(key, value), start| (key, (start, value)))
+            .keyed_as(self.facts())
+            .labelled("note the start")
+    }
 }
 
 impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {

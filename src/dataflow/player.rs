@@ -125,7 +125,7 @@ fn play_steps<O: KeyedOperator>(
     loop {
         let located = &input.as_slice()[..count.min(hints.len())];
         for (hint, stamped) in hints.iter_mut().zip(located) {
-            *hint = operator.locate(&stamped.change.row);
+            *hint = operator.locate(&stamped.change);
         }
         count -= located.len();
         let last_step = located.last().filter(|_| count > 0).map_or(steps.len() as u32, |last| last.step);

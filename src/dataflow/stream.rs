@@ -179,7 +179,7 @@ impl<R: Data> Stream<R> {
 
     /// Lets the timely engine compute the same events another way, whose inputs must have been made before this stream.
     pub(crate) fn or_faster(mut self, faster: Option<Stream<R>>) -> Self {
-        Arc::make_mut(&mut self.node).shortcut = faster.map(|faster| faster.node);
+        faster.into_iter().for_each(|faster| Arc::make_mut(&mut self.node).shortcut = Some(faster.node));
         self
     }
 

@@ -1,16 +1,11 @@
 //! Time windows: each event gets its window in its key, and is valid from that window's last instant.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::Stream;
 use super::facts::Ends;
 use super::keyed::Slices;
-use super::meaning::Meaning;
-use super::node::{Kind, Logic};
-use super::wiring::{Edge, Wiring};
-use crate::model::{Change, Data, Event, Grid, Hopping, Span, Time, Window};
-use crate::operators::Stamped;
+use crate::model::{Data, Grid, Hopping, Span, Time, Window};
 use crate::operators::hops::WithWindow;
 use crate::operators::join::Reach;
 
@@ -41,8 +36,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
         let grid = Grid::new(size, 0);
         let windowed = self.map_with_start(move |(key, value), start| ((key, grid.window(start)), value));
         let windowed = windowed.labelled("add the window").after_their_windows();
-        let at_once = || self.derive(Kind::AlterLifetime, windowed.facts(), Tumble::<K, V>(grid, PhantomData));
-        let at_once = self.facts().insert_only.then(at_once);
+        let at_once = self.facts().insert_only.then(|| self.tumbling_at_once(grid, windowed.facts()));
         windowed
             .or_faster(at_once)
             .labelled(format!("tumbling by {size}"))
@@ -216,33 +210,6 @@ impl<K: Data, V: Data> Stream<((K, Window), V)> {
     fn after_their_windows(&self) -> Self {
         let facts = self.facts().of_lifetime_from_start(Ends::Never, Span::ZERO).with_window_key();
         self.alter(facts, |((_, window), _), _, _| (window.last_instant(), Time::INFINITY))
-    }
-}
-
-/// Both steps of `tumbling` in one pass over inserts. Most are in the window of the one before, and need no division.
-struct Tumble<K, V>(Grid, PhantomData<(K, V)>);
-
-impl<K: Data, V: Data> Logic for Tumble<K, V> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
-        let grid = self.0;
-        wiring.stateless(inputs, move |inserts: Vec<Stamped<(K, V)>>, _| {
-            let mut window = grid.window(Time::NEG_INFINITY);
-            let placed =
-                inserts.into_iter().map(move |Stamped { step, change: Change { start, row: (key, value), .. } }| {
-                    if start < window.start || start >= window.end {
-                        window = grid.window(start);
-                    }
-                    Stamped {
-                        step,
-                        change: Change::insert(Event::since(window.last_instant(), ((key, window), value))),
-                    }
-                });
-            placed.collect()
-        })
-    }
-
-    fn meaning(&self) -> Meaning {
-        unreachable!("only the timely engine takes shortcuts")
     }
 }
 

@@ -67,6 +67,11 @@ impl Wiring {
         self.share.holds(key)
     }
 
+    #[cfg(feature = "cli")]
+    pub fn is_lone(&self) -> bool {
+        self.share.workers == 1
+    }
+
     pub fn stateless<R: Data, S: Data>(
         &mut self,
         inputs: Vec<Edge>,
@@ -93,8 +98,8 @@ impl Wiring {
 
     /// An operator with state, which each worker runs on the changes that it has already.
     #[cfg(feature = "cli")]
-    pub fn in_place<O: KeyedOperator>(&mut self, input: Edge, lag: Span, operator: O) -> Edge {
-        self.play(vec![input], lag, Box::new(Player::new(operator)), None)
+    pub fn in_place<O: KeyedOperator>(&mut self, inputs: Vec<Edge>, lag: Span, operator: O) -> Edge {
+        self.play(inputs, lag, Box::new(Player::new(operator)), None)
     }
 
     fn play(&mut self, inputs: Vec<Edge>, lag: Span, player: Box<dyn AnyPlayer>, routing: Option<Routing>) -> Edge {

@@ -141,6 +141,10 @@ impl Emitter {
         matches!(self.emit, Emit::Update | Emit::Complete)
     }
 
+    pub fn needs_syncs(&self) -> bool {
+        !matches!(self.emit, Emit::Snapshot(_))
+    }
+
     /// Takes the output of some steps.
     pub fn take(&mut self, outputs: impl Iterator<Item = Output<Row>>, steps: &[Step]) -> io::Result<()> {
         let mut outputs = outputs.peekable();

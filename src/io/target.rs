@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use super::page::{Layout, Page, Paper, SavedPage};
 use super::parts::{Parts, Rolling, SavedParts};
 use super::sheet::{Cell, Sheet, json_keys, write_json_object};
 use super::spool::Spools;
+use crate::locking::lock;
 use crate::model::Time;
 
 pub(crate) enum Target {
@@ -58,13 +59,13 @@ pub(super) struct Buffer(Arc<Mutex<Vec<u8>>>);
 
 impl Buffer {
     pub fn take(&self) -> Vec<u8> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.0))
     }
 }
 
 impl Write for Buffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).write(bytes)
+        lock(&self.0).write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

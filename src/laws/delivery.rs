@@ -26,7 +26,6 @@ pub struct Sent<R> {
 
 /// What a [`Sent`] message says.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Content<R> {
     /// An insert or a retraction, for [`Run::send`](crate::Run::send).
     Message(Message<R>),

@@ -103,7 +103,7 @@ impl<R: Data, O: Operator<R>> KeyedOperator for Guarded<R, O> {
 
     const KIND: &'static str = "custom";
 
-    fn locate(&self, _: &Self::Input) -> Hint {
+    fn locate(&self, _: &Change<Self::Input>) -> Hint {
         Hint::NONE
     }
 

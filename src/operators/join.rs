@@ -117,7 +117,7 @@ where
     const KIND: &'static str = "join";
 
     #[inline]
-    fn locate(&self, (key, _): &Self::Input) -> Hint {
+    fn locate(&self, Change { row: (key, _), .. }: &Change<Self::Input>) -> Hint {
         self.keys.groups.locate(key)
     }
 

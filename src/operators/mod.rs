@@ -19,6 +19,8 @@ pub(crate) mod scan;
 mod size;
 mod sliding;
 mod slots;
+#[cfg(feature = "cli")]
+pub(crate) mod splitting;
 pub(crate) mod stored;
 mod stragglers;
 mod tape;
@@ -46,7 +48,7 @@ pub(crate) trait KeyedOperator: 'static {
 
     /// Where a row's state is at present. Looking up many rows before applying any lets the
     /// processor overlap the lookups, which it cannot do across the writes that follow each.
-    fn locate(&self, row: &Self::Input) -> Hint;
+    fn locate(&self, change: &Change<Self::Input>) -> Hint;
 
     /// `hint` is what `locate` said of the row, perhaps some changes ago.
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, output: &mut Batch<Self::Output>);

@@ -58,6 +58,28 @@ impl<K: Data, V, A: Aggregate<V>> Panes<K, V, A> {
         slot
     }
 
+    #[cfg(feature = "cli")]
+    #[inline]
+    pub(super) fn locate_key(&self, key: &K) -> Hint {
+        self.panes.locate(key)
+    }
+
+    /// Takes a change to the pane that is hinted at, or else to that of `key`.
+    #[inline(always)]
+    pub(super) fn play(&mut self, hint: Hint, key: impl FnOnce() -> K, change: Change<&V>) {
+        let slot = match self.panes.hinted(hint) {
+            Some(slot) => slot,
+            None => self.find_or_open(key(), change.start),
+        };
+        let permanent = self.permanent;
+        self.edit(slot, |aggregate, bag| {
+            bag.play(aggregate, change.row, change.is_removal());
+            if permanent {
+                aggregate.keep_for_ever(&mut bag.state, change.row);
+            }
+        });
+    }
+
     #[inline(always)]
     fn edit(&mut self, slot: Slot, edit: impl FnOnce(&A, &mut Bag<V, A>)) {
         let (aggregate, pane) = (&*self.aggregate, &mut self.panes[slot]);
@@ -81,24 +103,14 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Panes<K, V, A> {
     const KIND: &'static str = "panes";
 
     #[inline]
-    fn locate(&self, (key, _): &Self::Input) -> Hint {
+    fn locate(&self, Change { row: (key, _), .. }: &Change<Self::Input>) -> Hint {
         self.panes.locate(key)
     }
 
     #[inline]
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, _: &mut Batch<Self::Output>) {
         let (times, (key, value)) = change.split();
-        let slot = match self.panes.hinted(hint) {
-            Some(slot) => slot,
-            None => self.find_or_open(key, times.start),
-        };
-        let permanent = self.permanent;
-        self.edit(slot, |aggregate, bag| {
-            bag.play(aggregate, &value, times.is_removal());
-            if permanent {
-                aggregate.keep_for_ever(&mut bag.state, &value);
-            }
-        });
+        self.play(hint, || key, times.with_row(&value));
     }
 
     #[inline]

@@ -281,7 +281,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Runs<K, V, A> {
     const KIND: &'static str = "runs";
 
     #[inline]
-    fn locate(&self, (key, _): &Self::Input) -> Hint {
+    fn locate(&self, Change { row: (key, _), .. }: &Change<Self::Input>) -> Hint {
         self.groups.locate(key)
     }
 

@@ -138,7 +138,7 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
     const KIND: &'static str = "scan";
 
     #[inline]
-    fn locate(&self, (key, _): &Self::Input) -> Hint {
+    fn locate(&self, Change { row: (key, _), .. }: &Change<Self::Input>) -> Hint {
         self.groups.locate(key)
     }
 

@@ -95,7 +95,7 @@ impl<O: Data> Timeline<O> {
             tell(key, come, come.start, start_of(results.get(place + 1)), output);
         }
         all.truncate(kept);
-        all.extend(results.drain(..));
+        all.append(results);
         self.latest = all.pop().unwrap_or(Segment::BLANK);
     }
 

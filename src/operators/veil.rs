@@ -44,7 +44,7 @@ impl<R: Data> KeyedOperator for Veil<R> {
 
     const KIND: &'static str = "veil";
 
-    fn locate(&self, _: &Self::Input) -> Hint {
+    fn locate(&self, _: &Change<Self::Input>) -> Hint {
         Hint::NONE
     }
 

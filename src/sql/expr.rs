@@ -205,6 +205,22 @@ pub(super) fn instant_value(instant: Time) -> Value {
     instant.ticks().map_or(Value::Null, Value::Integer)
 }
 
+/// Writes over `values` those of expressions that are no calls, and so cannot fail.
+#[inline]
+pub(super) fn read_all(leaves: &[Expr], row: &[Value], start: Time, values: &mut Row) {
+    if values.len() != leaves.len() {
+        *values = vec![Value::Null; leaves.len()];
+    }
+    for (value, leaf) in values.iter_mut().zip(leaves) {
+        match (leaf, value) {
+            (Expr::Column(index), value) => value.clone_from(&row[*index]),
+            (Expr::AfterStart(ticks), value) => value.set_integer(start.raw() + ticks),
+            (Expr::Literal(Value::Boolean(boolean)), Value::Boolean(own)) => *own = *boolean,
+            (_, value) => *value = leaf.evaluate(row, start).map(Cow::into_owned).unwrap_or_default(),
+        }
+    }
+}
+
 #[inline]
 pub(super) fn evaluate_all(exprs: &[Expr], row: &[Value], start: Time) -> Result<Row, String> {
     let mut values = Vec::with_capacity(exprs.len());

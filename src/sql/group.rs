@@ -67,7 +67,11 @@ impl Grouping {
         let keys = self.keys.iter().map(|(_, key)| key.clone()).collect_vec();
         let calls = self.calls.iter().map(|(_, call)| call.clone()).collect_vec();
         let arguments = calls.iter().map(|call| call.argument.clone()).collect_vec();
-        let mut rows = keyed_or_sliced(stage, &keys, &arguments, &format!("take the values for {description}"));
+        let (action, aggregate) =
+            (format!("take the values for {description}"), || RowAggregate::new(calls.clone(), 0));
+        let bare = without_window_columns(stage).filter(|_| kept.is_none());
+        let as_read = bare.and_then(|bare| bare.reduce_as_read(&keys, &arguments, &action, aggregate()));
+        let mut rows = keyed_or_sliced(stage, &keys, &arguments, &action);
         let mut offsets = keys.iter().map(|key| stage.offset(key)).collect_vec();
         if let Some(kept) = kept {
             // A row of NULLs counts for nothing, and keeps its group in being.
@@ -83,7 +87,7 @@ impl Grouping {
         let of_windows =
             if let Origin::KeyWindows(rows) = &stage.origin { rows.grouped(stage, &keys, &calls) } else { None };
         let groups = of_windows
-            .unwrap_or_else(|| rows.reduce(RowAggregate::new(calls, 0)).labelled(format!("to {description}")));
+            .unwrap_or_else(|| rows.reduce(aggregate()).or_faster(as_read).labelled(format!("to {description}")));
         let flattened = computed(
             &groups,
             description.to_owned(),

@@ -8,11 +8,12 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 
-use super::expr::{Columns, Expr, Function, columns_of, evaluate_all};
+use super::expr::{Columns, Expr, Function, columns_of, evaluate_all, read_all};
 use super::offset::{Offset, Sum, least_spread};
 use super::relation::{Origin, Relation};
 use super::value::heap_bytes;
 use super::{Row, Value};
+use crate::aggregate::Aggregate;
 use crate::dataflow::{Facts, Stream};
 use crate::model::{Data, Time};
 
@@ -164,6 +165,30 @@ impl Stage {
         };
         computed(&self.stream, self.describe(action), split)
             .assuming(|facts| *facts = Facts { key_spread, key_heap_bytes, heap_bytes, ..*facts })
+    }
+
+    /// A faster `reduce` of what [`keyed`](Self::keyed) gives, if that has panes and computes no key or value.
+    pub fn reduce_as_read<A: Aggregate<Row>>(
+        &self,
+        keys: &[Expr],
+        values: &[Expr],
+        action: &str,
+        aggregate: A,
+    ) -> Option<Stream<(Row, A::Output)>> {
+        let facts = self.keyed(keys, values, 0, action).facts();
+        let (filter, keys, values) = (self.filter(), self.localize(keys), self.localize(values));
+        if !facts.has_panes() || keys.iter().chain(&values).any(|expr| matches!(expr, Expr::Call(..))) {
+            return None;
+        }
+        let keep = move |row: Row, start| Ok(filter.holds(&row, start)?.then_some(row));
+        let rows = if self.conditions.is_empty() {
+            self.stream.clone()
+        } else {
+            computed(&self.stream, self.describe(action), keep)
+        };
+        let reader =
+            |leaves: Vec<Expr>| move |row: &Row, start: Time, part: &mut Row| read_all(&leaves, row, start, part);
+        Some(rows.reduce_split(facts, (reader(keys), reader(values)), aggregate))
     }
 }
 

@@ -1,7 +1,7 @@
 //! SQL's values and types, and values as text.
 
 use std::fmt::{self, Write};
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -43,6 +43,14 @@ impl Clone for Value {
         }
         self.integer().map_or_else(|| of_any(self), Value::Integer)
     }
+
+    #[inline]
+    fn clone_from(&mut self, other: &Value) {
+        match *other {
+            Value::Integer(integer) => self.set_integer(integer),
+            _ => *self = other.clone(),
+        }
+    }
 }
 
 impl PartialEq for Value {
@@ -59,16 +67,18 @@ impl PartialEq for Value {
 impl Hash for Value {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        if let Value::Integer(integer) = self {
-            return integer.hash(state);
+        #[inline(never)]
+        fn of_any(value: &Value) -> u64 {
+            let state = foldhash::quality::FixedState::default();
+            match value {
+                Value::Null | Value::Integer(_) => i64::MIN.cast_unsigned(),
+                Value::Boolean(boolean) => u64::from(*boolean),
+                Value::Double(double) => state.hash_one(double),
+                Value::Decimal(unscaled) => state.hash_one(unscaled),
+                Value::String(string) => state.hash_one(string),
+            }
         }
-        match self {
-            Value::Null | Value::Integer(_) => u8::MAX.hash(state),
-            Value::Boolean(boolean) => boolean.hash(state),
-            Value::Double(double) => double.hash(state),
-            Value::Decimal(unscaled) => unscaled.hash(state),
-            Value::String(string) => string.hash(state),
-        }
+        state.write_u64(self.integer().map_or_else(|| of_any(self), i64::cast_unsigned));
     }
 }
 
@@ -108,6 +118,12 @@ impl Value {
     #[inline]
     pub fn integer(&self) -> Option<i64> {
         if let Value::Integer(integer) = self { Some(*integer) } else { None }
+    }
+
+    /// An assignment would build the value aside and copy it whole, which stalls until its parts have been stored.
+    #[inline]
+    pub fn set_integer(&mut self, integer: i64) {
+        if let Value::Integer(own) = self { *own = integer } else { *self = Value::Integer(integer) }
     }
 
     /// Appends the text that [`Type::parse`] reads back. NULL has none.

@@ -28,6 +28,8 @@ struct Timed {
     time_label: String,
     /// The most by which a row starts after its time, and so after its window's last instant.
     lateness: i128,
+    /// Whether each row starts at its time.
+    is_start: bool,
     scale: Scale,
 }
 
@@ -126,8 +128,9 @@ impl Planner<'_> {
         let time = self.instant(&self.scope(&input, table, 0), column)?;
         let input = as_windows_read(input);
         let rows = Stage::of(&input, 0);
+        let is_start = !input.stream.facts().timeless && rows.offset(&time) == Offset::START;
         let (lateness, time, Relation { stream, columns, .. }) = (lateness(&rows, &time), rows.local(&time), input);
-        Ok(Timed { stream, columns, time, time_label: label(column), lateness, scale: self.scale })
+        Ok(Timed { stream, columns, time, time_label: label(column), lateness, is_start, scale: self.scale })
     }
 
     fn window_offset(&self, offset: Option<&ast::Expr>) -> Result<i64> {
@@ -146,13 +149,15 @@ impl Planner<'_> {
         let window =
             move |instant: Time| Some(grid.window(instant)).filter(|own| own.start.is_finite() && own.end.is_finite());
         let bare = (timed.lateness == 0 && timed.stream.facts().is_endless()).then(|| {
-            let (find, time) = (timed.finder(window), timed.time.clone());
+            let (find, time, are_inserts) =
+                (timed.finder(window), timed.time.clone(), timed.stream.facts().insert_only);
+            let at_once = (timed.is_start && are_inserts).then(|| timed.stream.at_last_instants(timed.finder(window)));
             let checked = timed.stream.flat_map_with_start(move |row: Row, start| find(&row, start).map(|_| Some(row)));
             let last_instant = move |row: &Row, own: Time| {
                 let instant = time.evaluate(row, own).ok().and_then(|value| value.integer());
                 instant.map_or(own, |instant| grid.window(Time::new(instant)).last_instant())
             };
-            starting(&checked.labelled("check the time"), timed.columns.len(), last_instant)
+            starting(&checked.labelled("check the time"), timed.columns.len(), last_instant).or_faster(at_once)
         });
         let (rows, start) = (timed.with(move |instant| Some([bounds(window(instant)?)])), i128::from(ticks) - 1);
         let action = format!("tumble by {}", label(size));
@@ -258,6 +263,7 @@ impl Planner<'_> {
             time: instant,
             time_label: label(time),
             lateness,
+            is_start: false,
             scale: self.scale,
         };
         Ok(timed.finish(&timed.stream, Offset::between(0, FAR), "by the periods".into()))

@@ -114,3 +114,9 @@ fn the_manuals_example() {
     let (command, shown) = transcript.split("```").next().unwrap().split_once('\n').unwrap();
     assert_eq!(outcome(recant(command).current_dir(env!("CARGO_MANIFEST_DIR")), "").ok(), shown);
 }
+
+#[test]
+fn a_delimiter_can_be_given_as_to_the_other_commands() {
+    let statement = Case::new("").with("t.csv", "a:b\n1:x\n").call("describe t.csv --delimiter :").ok();
+    assert!(statement.contains("b STRING") && statement.contains("'delimiter' = ':'"), "{statement}");
+}

@@ -53,6 +53,6 @@ fn a_late_row_among_them_is_named() {
     let rows = String::from_iter((0..9_000).map(|ts| format!("{}\n", if ts == 8_500 { 7 } else { ts })));
     let sql = "CREATE TABLE t (ts INT, WATERMARK FOR ts AS ts) WITH ('path' = 't.csv'); SELECT * FROM t";
     let outcome = Case::new(sql).with("t.csv", format!("ts\n{rows}")).run("");
-    outcome.says(1, &["t.csv:8502"]);
+    outcome.says(1, &["t.csv, line 8502"]);
     assert!(outcome.stdout.contains(r#""ts":8498"#) && !outcome.stdout.contains(r#""ts":8501"#));
 }

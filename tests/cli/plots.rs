@@ -71,14 +71,14 @@ fn too_much_to_draw_names_a_stretch_that_fits() {
     let case = Case::new("");
     case.call("generate --events 20005 --output t.csv").ok();
     case.call("plot t.csv --time ts --arrival arrival").says(1, &["over 20000", "--until 20000 fits"]);
-    let svg = case.call("plot t.csv --time ts --arrival arrival --from 100 --until 400").ok();
+    let svg = case.call("plot t.csv --time ts --arrival arrival --since 100 --until 400").ok();
     assert_eq!(pictures(&svg)[0].descendants().filter(|node| node.has_tag_name("circle")).count(), 300);
     case.call("plot t.csv --time ts --until 0").says(1, &["no changes to draw"]);
-    case.call("plot t.csv --time ts --from 2024-01-01").says(2, &["is no time here"]);
+    case.call("plot t.csv --time ts --since 2024-01-01").says(2, &["is no time here"]);
 }
 
 #[test]
 fn a_stretch_shows_the_seal_that_was_in_force() {
     let case = Case::new("").with("a", changes("W 2; W 3; + 1 4 6 {}"));
-    assert!(case.call("plot a --from 2").ok().contains("sealed by a sync"));
+    assert!(case.call("plot a --since 2").ok().contains("sealed by a sync"));
 }

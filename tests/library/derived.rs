@@ -236,9 +236,9 @@ impl OfTwo {
             }
             OfTwo::ByKey { is_anti } => {
                 if is_anti {
-                    left.pairing(right).anti()
+                    left.anti_join(right)
                 } else {
-                    left.pairing(right).semi()
+                    left.semi_join(right)
                 }
             }
             OfTwo::Windows(left_size, right_size) => {

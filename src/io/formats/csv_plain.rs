@@ -16,8 +16,27 @@ pub(super) struct PlainLines {
 }
 
 /// The whole number that `text` begins with, and its length.
-#[inline]
+#[inline(always)]
 fn integer(text: &[u8]) -> Option<(i64, usize)> {
+    text.first_chunk().and_then(|&bytes| short_integer(bytes)).or_else(|| any_integer(text))
+}
+
+/// One of up to seven digits, all at once: a loop over them would mispredict where they end.
+#[inline(always)]
+fn short_integer(bytes: [u8; 8]) -> Option<(i64, usize)> {
+    let in_each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let digits = u64::from_le_bytes(bytes) ^ in_each(b'0');
+    // The top bit of each byte above 9. A carry spoils only those after the first such.
+    let length = ((digits.wrapping_add(in_each(0x7f - 9)) | digits) & in_each(0x80)).trailing_zeros() / 8;
+    (1..8).contains(&length).then(|| {
+        let ones = digits << (8 * (8 - length));
+        let twos = (10 * (ones & 0x00ff_00ff_00ff_00ff)) + (ones >> 8 & 0x00ff_00ff_00ff_00ff);
+        let fours = (100 * (twos & 0x0000_ffff_0000_ffff)) + (twos >> 16 & 0x0000_ffff_0000_ffff);
+        ((10_000 * (fours & 0xffff_ffff) + (fours >> 32)).cast_signed(), length as usize)
+    })
+}
+
+fn any_integer(text: &[u8]) -> Option<(i64, usize)> {
     let sign = usize::from(*text.first()? == b'-');
     let (mut number, mut length) = (0_i64, sign);
     while let Some(digit @ 0..=9) = text.get(length).map(|byte| byte.wrapping_sub(b'0')) {
@@ -45,7 +64,8 @@ impl PlainLines {
         if matches!(text.iter().find(|byte| !is_blank(byte))?, b'\r' | b'\n') {
             return None;
         }
-        let (mut row, mut rest) = (Row::from_iter((0..self.width).map(|_| Value::Null)), text);
+        let (mut row, mut rest) = (Row::with_capacity(self.width), text);
+        row.extend((0..self.width).map(|_| Value::Integer(0)));
         let ends_cell = |byte: u8| byte == self.delimiter || byte == b'\n' || byte == b'\r';
         for (place, column) in self.columns.iter().enumerate() {
             if place > 0 {
@@ -56,7 +76,8 @@ impl PlainLines {
                 && ends_cell(*rest.get(length)?)
                 && (of_type == Type::BigInt || i32::try_from(number).is_ok())
             {
-                (row[index], rest) = (Value::Integer(number), &rest[length..]);
+                row[index].set_integer(number);
+                rest = &rest[length..];
                 continue;
             }
             let cell;

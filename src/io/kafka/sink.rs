@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use rdkafka::{ClientContext, Message};
 use super::{Outages, committed, config, misconfigured};
 use crate::io::target::SavedTopic;
 use crate::io::{DataError, Result};
+use crate::locking::lock;
 use crate::sql::Route;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -52,7 +53,7 @@ impl ProducerContext for Deliveries {
     fn delivery(&self, outcome: &DeliveryResult<'_>, (): ()) {
         match outcome {
             Ok(message) => {
-                let mut offsets = self.offsets.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut offsets = lock(&self.offsets);
                 let known = offsets.entry(message.partition()).or_default();
                 *known = (message.offset() + 1).max(*known);
                 self.outages.all_is_well();
@@ -105,7 +106,7 @@ impl Topic {
                 .map(|(index, (_, end))| (index, end))
                 .collect(),
         };
-        self.producer.context().offsets.lock().unwrap_or_else(PoisonError::into_inner).extend(offsets);
+        lock(&self.producer.context().offsets).extend(offsets);
         Ok(())
     }
 
@@ -172,7 +173,7 @@ impl Topic {
 
     pub fn save(&mut self) -> io::Result<SavedTopic> {
         self.commit()?;
-        let offsets = self.producer.context().offsets.lock().unwrap_or_else(PoisonError::into_inner);
+        let offsets = lock(&self.producer.context().offsets);
         Ok(SavedTopic { messages: self.given, offsets: offsets.clone().into_iter().collect() })
     }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -14,6 +14,7 @@ use super::live::Courier;
 use super::position::{Bookmark, Bookmarks, digest};
 use crate::io::formats::{Bytes, file_name};
 use crate::io::{DataError, Result, warn};
+use crate::locking::lock;
 use crate::sql::{Format, Table};
 
 const BETWEEN_READS: Duration = Duration::from_millis(10);
@@ -95,10 +96,6 @@ impl Watch {
         }
         Ok(())
     }
-}
-
-fn lock(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
-    watch.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A file that ends only when another has appeared, or it has been emptied.

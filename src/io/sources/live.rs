@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::item::{Content, Item, Items, Part, next_of_part};
 use super::position::Bookmark;
 use crate::io::formats::Bytes;
 use crate::io::{DataError, Result, warn};
+use crate::locking::lock;
 use crate::model::Time;
 use crate::sql::{Scale, Table};
 
@@ -78,10 +79,6 @@ pub(in crate::io) struct Courier {
     sender: SyncSender<Batch>,
     gathered: Arc<Mutex<Gathered>>,
     scale: Arc<Mutex<ScaleSoFar>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Delivers before each read, since that may wait for hours.

@@ -20,7 +20,7 @@ pub(crate) struct PlainEvents<'a> {
 impl Iterator for PlainEvents<'_> {
     type Item = (Time, Event<Row>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let [start, end, arrival] = self.timing.plain_times(&self.rows.front()?.1)?;
         let (line, row) = self.rows.pop_front_if(|_| (self.latest.1..self.until).contains(&arrival))?;

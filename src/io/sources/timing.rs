@@ -142,14 +142,22 @@ impl Timing {
     }
 
     /// What `times` would give for a row of such a table, unless anything is amiss.
-    #[inline]
+    #[inline(always)]
     pub fn plain_times(&self, row: &Row) -> Option<[Time; 3]> {
-        let time = |column: usize| self.table.time(row, column).ok().filter(|time| time.is_none_or(Time::is_finite));
+        let time = |column: usize| match row.get(column) {
+            Some(&Value::Integer(ticks)) => Time::new(ticks).is_finite().then_some(Some(Time::new(ticks))),
+            _ => self.finite_or_null(row, column),
+        };
         let start = time(self.table.start?)??;
         let end = self.table.end.map_or(Some(None), time)?.unwrap_or(Time::INFINITY);
         let arrival =
             self.table.arrival.map_or(Some(self.progress.highest_start.max(start)), |column| time(column)?)?;
         (start <= end).then_some([start, end, arrival])
+    }
+
+    #[inline(never)]
+    fn finite_or_null(&self, row: &Row, column: usize) -> Option<Option<Time>> {
+        self.table.time(row, column).ok().filter(|time| time.is_none_or(Time::is_finite))
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use super::super::RowReader;
 use super::super::csv_input::CsvInput;
 use super::{Bytes, layout};
 
-const CELLS: [&str; 22] = [
+const CELLS: [&str; 26] = [
     "",
     " ",
     "0",
@@ -17,6 +17,10 @@ const CELLS: [&str; 22] = [
     " 4",
     "5 ",
     "007",
+    "9876543",
+    "98765432",
+    "12:",
+    "9/",
     "2147483648",
     "-9223372036854775808",
     "99999999999999999999",
