@@ -1,7 +1,7 @@
 //! A level's two durations, counted back from its clock.
 
 use super::{Clock, Level};
-use crate::model::{Event, Span, Time};
+use crate::model::{Span, Time};
 use crate::operators::Frontier;
 
 #[derive(Clone, Copy)]
@@ -59,56 +59,12 @@ impl Clocks {
         Frontier { sealed, due: sealed.max(self.by_clock.due) }
     }
 
-    /// For a log that has `synced` so far, while the `others` stand still. Only the usual settings have one: the event
-    /// clock, and a level that remembers all.
+    /// How far behind the highest start `due` is by the clock, if the clock is that start and seals nothing. A level that
+    /// has no use for a clock waits for ever.
     #[inline]
-    pub fn pace(&self, synced: Time, others: Time, watermark: Option<Span>) -> Option<Pace> {
-        // An infinite span is as none, under a ceiling that nothing passes.
-        let with_ceiling = |span: Span| match span.ticks() {
-            Some(ticks) => (-TAME..TAME).contains(&ticks).then_some((ticks, Time::INFINITY)),
-            None => Some((0, Time::NEG_INFINITY)),
-        };
-        let is_usual = self.clock == Clock::Event && self.level.remember == Span::INFINITY;
-        let lag = watermark.unwrap_or(Span::INFINITY);
-        let [lag, block] = [lag, self.level.block + -Span::TICK].map(with_ceiling);
-        let pace =
-            Pace { synced, others, due: self.by_clock.due, highest: Time::NEG_INFINITY, lag: lag?, block: block? };
-        (is_usual && watermark != Some(Span::NEG_INFINITY)).then_some(pace)
-    }
-}
-
-/// A time and a span that are nearer to zero than this have a finite sum.
-const TAME: i64 = (1 << 62) - 1;
-
-/// How a log's events move the frontier, with no check for the infinities.
-pub(crate) struct Pace {
-    pub synced: Time,
-    /// Of the starts that it has taken.
-    pub highest: Time,
-    others: Time,
-    due: Time,
-    lag: (i64, Time),
-    block: (i64, Time),
-}
-
-impl Pace {
-    /// Whether it can take an event, which it cannot if that is late or empty.
-    #[inline(always)]
-    pub fn admits<R>(&self, event: &Event<R>) -> bool {
-        (self.synced..event.end).contains(&event.start) && (-TAME..TAME).contains(&event.start.raw())
-    }
-
-    #[inline(always)]
-    pub fn take(&mut self, start: Time) {
-        let back_by = |(ticks, ceiling): (i64, Time)| Time::new(start.raw() - ticks).min(ceiling);
-        self.synced = self.synced.max(back_by(self.lag));
-        self.due = self.due.max(back_by(self.block));
-        self.highest = self.highest.max(start);
-    }
-
-    #[inline(always)]
-    pub fn frontier(&self) -> Frontier {
-        let sealed = self.synced.min(self.others);
-        Frontier { sealed, due: sealed.max(self.due) }
+    pub fn wait_at(&self, highest: Time) -> Option<Span> {
+        let Level { block, remember } = self.level;
+        let follows = block == Span::INFINITY || (self.clock == Clock::Event && self.now == highest);
+        (follows && remember == Span::INFINITY).then(|| block + -Span::TICK)
     }
 }

@@ -13,6 +13,7 @@ mod intake;
 mod level;
 mod message;
 mod metrics;
+pub(crate) mod pace;
 mod said;
 mod steps;
 pub(crate) mod stored;

@@ -1,12 +1,12 @@
 //! The input end of a run: takes messages through the intake, and gathers them into batches.
 
-use std::mem::take;
 use std::sync::Arc;
 
 use super::Options;
 use super::engine::Request;
 use super::node::{Graph, Kind};
 use super::port::{Port, Ports};
+use crate::consistency::pace::{self, Pace};
 use crate::consistency::{Clock, Error, Intake, Metrics, Schedule, Step, Steps, stored};
 use crate::model::{Change, Data, Event, Span, Time};
 use crate::operators::{Size, Stamped};
@@ -139,44 +139,51 @@ impl Front {
         Ok(())
     }
 
-    /// Gives a log events for as long as they are routine, neither late nor empty, and gives back the
-    /// first that is not. It does what `enter_routinely` and `insert` do, on copies that fit in registers. A
-    /// `watermark` stands in for the port's own.
-    #[inline(never)]
+    /// Gives a log events for as long as they are routine, neither late nor empty, and gives back the first that is not.
+    /// It does what `enter_routinely` and `insert` do. A `watermark` stands in for the port's own.
+    #[inline]
     pub fn insert_while_routine<R: Data>(
         &mut self,
         port: &mut Port<R>,
         watermark: Option<Span>,
         events: &mut impl Iterator<Item = (Time, Event<R>)>,
     ) -> Option<(Time, Event<R>)> {
-        let (synced, others) = self.intake.synced_and_others(port.inlet.index);
-        let Some(mut pace) = self.intake.clocks.pace(synced, others, watermark.or(port.watermark)) else {
-            return events.next();
+        let pace = pace::Any::of(&self.intake, port.inlet.index, watermark.or(port.watermark));
+        let unusual = match pace.steady() {
+            Some(steady) => self.insert_at(steady, port, events),
+            None => self.insert_at(pace, port, events),
         };
-        let (mut steps, mut changes) = (take(&mut self.schedule.steps), take(&mut port.inlet.accepted.changes));
-        let (steps_before, changes_before, mut open) = (steps.len(), changes.len(), self.steps.latest_arrival());
+        unusual.or_else(|| events.next())
+    }
+
+    #[inline(never)]
+    fn insert_at<R: Data>(
+        &mut self,
+        pace: impl Pace,
+        port: &mut Port<R>,
+        events: &mut impl Iterator<Item = (Time, Event<R>)>,
+    ) -> Option<(Time, Event<R>)> {
+        let (steps, changes) = (&mut self.schedule.steps, &mut port.inlet.accepted.changes);
+        let (steps_before, changes_before) = (steps.len(), changes.len());
         // Each event may also end a step.
         let room = (self.routine_until.saturating_sub(self.activity) / 2) as usize;
-        let mut unusual = None;
+        let (mut pace, mut open, mut unusual) = (pace, self.steps.latest_arrival(), None);
         for (arrival, event) in events.take(room) {
-            if !((open..Time::INFINITY).contains(&arrival) && pace.admits(&event)) {
+            if open < arrival && arrival < Time::INFINITY {
+                steps.push(Step { arrival: std::mem::replace(&mut open, arrival), frontier: pace.frontier() });
+                pace.begin_step(arrival);
+            }
+            if arrival != open || event.start >= event.end || !pace.take(event.start) {
                 unusual = Some((arrival, event));
                 break;
             }
-            if open < arrival {
-                steps.push(Step { arrival: open, frontier: pace.frontier() });
-                open = arrival;
-            }
-            pace.take(event.start);
             changes.push(Stamped { step: steps.len() as u32, change: Change::insert(event) });
         }
         port.messages += (changes.len() - changes_before) as u64;
         self.activity += (changes.len() - changes_before + steps.len() - steps_before) as u64;
-        self.intake.clocks.note_change(pace.highest);
-        self.intake.sync(port.inlet.index, pace.synced);
+        pace.put_back(&mut self.intake, port.inlet.index);
         self.steps.move_on(open);
-        (self.schedule.steps, port.inlet.accepted.changes) = (steps, changes);
-        unusual.or_else(|| events.next())
+        unusual
     }
 
     /// Sizes later batches, given that one made so many bytes of changes.
@@ -221,6 +228,6 @@ impl Front {
         let next = Schedule { steps: Vec::with_capacity(self.schedule.steps.capacity()), measured: Vec::new() };
         let schedule = Arc::new(std::mem::replace(&mut self.schedule, next));
         let changes = ports.iter_mut().map(|port| port.take_changes()).collect();
-        (Request { schedule, changes }, take(&mut self.intake_sizes))
+        (Request { schedule, changes }, std::mem::take(&mut self.intake_sizes))
     }
 }

@@ -11,7 +11,7 @@ const MAX_BATCH_SIZE: usize = 1 << 24;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Engine {
-    /// The incremental operators, on timely dataflow.
+    /// The incremental operators. Several workers share them on timely dataflow.
     #[default]
     Timely,
     /// Differential dataflow, with whole events as data and steps as time, on one worker. It frees

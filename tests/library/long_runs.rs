@@ -16,7 +16,8 @@ type Draw = (i64, usize, i64, i64, Row);
 
 type Query = fn(&Stream<Row>, &Stream<Row>) -> Stream<Row>;
 
-const QUERIES: [Query; 4] = [
+const QUERIES: [Query; 5] = [
+    |a, _| a.moving(3),
     |a, b| a.union(b),
     |a, b| a.union(b).tumbling(7).reduce((Count, Max)).map(|((key, _), (count, max))| (key, 9 * count as i64 + max)),
     |a, b| a.union(b).reduce(Sum).map(|(key, sum)| (key, sum as i64)),
@@ -34,7 +35,8 @@ fn replay(query: usize, lag: Span, draws: &[Draw], options: Options, idle_syncs:
             arrival += wait;
             (arrival, Event::new(arrival - delay, arrival - delay + length, row))
         });
-        run.insert_all(&inputs[stretch[0].1], events).unwrap();
+        // The first query has one input.
+        run.insert_all(&inputs[stretch[0].1.min(query)], events).unwrap();
     }
     run.finish().unwrap();
     let mut metrics = run.metrics();
@@ -51,18 +53,18 @@ fn draws() -> impl Strategy<Value = Vec<Draw>> {
     )
 }
 
-/// Those at which events are taken in bulk.
+/// Those at which the intake can keep a steady pace.
 fn usual_options() -> impl Strategy<Value = Options> {
     let block = prop::sample::select(&[i64::MIN, -3, 0, 2, i64::MAX - 1, i64::MAX]);
     block.prop_map(|block| Options::new(Level::new(block, Span::INFINITY)).late(LatePolicy::Drop))
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(60))]
 
     #[test]
     fn skipping_routine_work_changes_nothing(
-        query in 0..QUERIES.len(),
+        query in prop_oneof![Just(0), 1..QUERIES.len()],
         lag in prop::sample::select(&[4, 4, -1, i64::MAX - 1, i64::MAX]).prop_map(Span::new),
         draws in draws(),
         options in prop_oneof![options(), usual_options()],

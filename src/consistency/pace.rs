@@ -1,0 +1,104 @@
+//! How one log's events move the frontier while the other inputs stand still, on copies that fit in registers.
+
+use super::{Clocks, Intake};
+use crate::model::{Span, Time};
+use crate::operators::Frontier;
+
+pub(crate) trait Pace {
+    fn frontier(&self) -> Frontier;
+
+    fn begin_step(&mut self, arrival: Time);
+
+    /// Takes the start of an event, unless it is late or otherwise needs the whole intake.
+    fn take(&mut self, start: Time) -> bool;
+
+    /// Tells the intake what it has taken.
+    fn put_back(self, intake: &mut Intake, input: usize);
+}
+
+/// At any settings.
+pub(crate) struct Any {
+    clocks: Clocks,
+    synced: Time,
+    others: Time,
+    watermark: Option<Span>,
+}
+
+impl Any {
+    #[inline]
+    pub fn of(intake: &Intake, input: usize, watermark: Option<Span>) -> Any {
+        let (synced, others) = intake.synced_and_others(input);
+        Any { clocks: intake.clocks, synced, others, watermark }
+    }
+
+    /// The same as a steady pace, if it is one.
+    #[inline]
+    pub fn steady(&self) -> Option<Steady> {
+        let is_tame = |ticks: &i64| (-TAME..TAME).contains(ticks);
+        let lag = self.watermark?.ticks().filter(is_tame)?;
+        let highest = self.synced.ticks().filter(is_tame)? + lag;
+        let wait = self.clocks.wait_at(Time::new(highest))?.min(Span::new(lag)).ticks()?;
+        (self.others == Time::INFINITY && is_tame(&wait)).then_some(Steady { highest, lag, wait })
+    }
+}
+
+impl Pace for Any {
+    #[inline(always)]
+    fn frontier(&self) -> Frontier {
+        self.clocks.frontier(self.synced.min(self.others))
+    }
+
+    #[inline(always)]
+    fn begin_step(&mut self, arrival: Time) {
+        self.clocks.begin_step(arrival);
+    }
+
+    #[inline(always)]
+    fn take(&mut self, start: Time) -> bool {
+        let is_on_time = start >= self.clocks.frontier(self.synced).sealed;
+        if is_on_time {
+            self.clocks.note_change(start);
+            self.synced = self.watermark.map_or(self.synced, |lag| self.synced.max(start - lag));
+        }
+        is_on_time
+    }
+
+    fn put_back(self, intake: &mut Intake, input: usize) {
+        intake.clocks = self.clocks;
+        intake.sync(input, self.synced);
+    }
+}
+
+/// A sum of three numbers that are nearer to zero than this is finite.
+const TAME: i64 = i64::MAX / 3;
+
+/// Both frontiers are a fixed way behind the highest start, as they are for the only input of most runs.
+pub(crate) struct Steady {
+    highest: i64,
+    lag: i64,
+    wait: i64,
+}
+
+impl Pace for Steady {
+    #[inline(always)]
+    fn frontier(&self) -> Frontier {
+        Frontier { sealed: Time::new(self.highest - self.lag), due: Time::new(self.highest - self.wait) }
+    }
+
+    #[inline(always)]
+    fn begin_step(&mut self, _: Time) {}
+
+    #[inline(always)]
+    fn take(&mut self, start: Time) -> bool {
+        let is_on_time = (self.highest - self.lag..TAME).contains(&start.raw());
+        if is_on_time {
+            self.highest = self.highest.max(start.raw());
+        }
+        is_on_time
+    }
+
+    fn put_back(self, intake: &mut Intake, input: usize) {
+        intake.clocks.note_change(Time::new(self.highest));
+        intake.sync(input, self.frontier().sealed);
+    }
+}
