@@ -1,4 +1,4 @@
-"""Runs the shell commands of the README, the docs and the examples, in a scratch copy: docs.py RECANT EXAMPLES.
+"""Runs the shell commands of the README, the docs and the examples, in a scratch copy: docs.py RECANT.
 
 A `text` block straight after a `sh` block is what that prints, or a part of it. A block that needs a person or another
 toolchain follows a comment that begins `<!-- not run`.
@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"(<!-- not run.*\n)?```sh\n((?s:.*?))```\n(?:\n```text\n((?s:.*?))```)?")
 
 
-def main(recant: Path, examples: Path, scratch: Path) -> None:
+def main(recant: Path, scratch: Path) -> None:
     shutil.copytree(ROOT / "examples", scratch / "examples")
     # A sweep of all the flights would take a debug build many minutes.
     flights = scratch / "examples/flights/flights.csv"
@@ -29,9 +29,9 @@ def main(recant: Path, examples: Path, scratch: Path) -> None:
         for excuse, commands, shown in BLOCK.findall(page.read_text()):
             if excuse:
                 continue
-            script = commands.replace("cargo run --release --", "recant").replace(
-                "cargo run --example ", f"{examples}/"
-            )
+            # `cargo test` runs the examples that are in Rust, and `.ci/release` installs.
+            script = re.sub(r"(?m)^cargo (run --example|test|install)\b.*", "", commands)
+            script = script.replace("cargo run --release --", "recant")
             shell = ["bash", "-euo", "pipefail", "-c", f"exec 2>&1\n{script}\nwait"]
             done = subprocess.run(shell, cwd=scratch, env=environment, capture_output=True, text=True, check=False)
             if done.returncode != 0 or shown not in done.stdout:
@@ -42,4 +42,4 @@ def main(recant: Path, examples: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), Path(folder))
+        main(Path(sys.argv[1]).resolve(), Path(folder))

@@ -56,8 +56,7 @@ pub(super) fn demo() -> Result<(), Failure> {
     let table = summary_table(&lab.measure(&levels.map(|(_, level)| level))?, Units::new(scales.valid, None));
     let names = ["level"].into_iter().chain(levels.map(|(name, _)| name));
     let table = names.zip(table).map(|(name, row)| [vec![name.to_owned()], row].concat()).collect_vec();
-    let story =
-        format!("{ORDERS} made-up orders, of which one in ten is reported up to ten minutes late:\n\n{QUERY}\n\n");
+    let story = format!("Made-up orders, of which one in ten is reported up to ten minutes late:\n\n{QUERY}\n\n");
     print_lines("the demo", story.lines())?;
     print_table(&table)?;
     print_lines("the demo", LEGEND.lines())
