@@ -91,9 +91,8 @@ impl<V: Data> Partners<V> {
     #[inline]
     pub fn ending_after(&self, shelf: Shelf, instant: Time, mut visit: impl FnMut(Time, Time, &V)) {
         if shelf.length > FEW {
-            let crowd = &self.crowds[shelf.place as usize];
-            let first = crowd.partition_point(|event| event.end <= instant);
-            return crowd.range(first..).for_each(|event| visit(event.start, event.end, &event.row));
+            let later = self.crowds[shelf.place as usize].iter().rev().take_while(|event| event.end > instant);
+            return later.for_each(|event| visit(event.start, event.end, &event.row));
         }
         let mut place = shelf.place as usize;
         while let Some(link) = self.links.get(place).filter(|link| link.end > instant) {
