@@ -149,18 +149,24 @@ fn scaling(criterion: &mut Criterion, query: Query, (level_name, level): (&str, 
 
 fn under_stress(criterion: &mut Criterion, query: Query) -> Option<String> {
     let standard = Workload::standard(query, EVENTS / 4);
+    // They live long enough to be held at once.
+    let many_keys = Workload { keys: 1_000_000, lifetime: 1_000_000, events: 2 * EVENTS, ..standard };
     let workloads = [
         standard,
         Workload { has_watermark: false, ..standard },
         Workload { has_watermark: false, events: 10 * standard.events, ..standard },
-        // They live long enough to be held at once.
-        Workload { keys: 1_000_000, lifetime: 1_000_000, events: 2 * EVENTS, ..standard },
         Workload { keys: 1, events: if query == Query::Join { 5_000 } else { EVENTS / 20 }, ..standard },
         Workload { delays: 100 * standard.delays, ..standard },
+        many_keys,
     ];
-    let results = race(criterion, "stress", true, &workloads.map(|workload| ours(Level::MIDDLE, workload)));
-    let (base, others) = results.split_first()?;
-    Some(format!("| {query} | {} |", others.iter().map(|other| other.against(base)).join(" | ")))
+    let floors = [standard, many_keys].map(|workload| (Contender::Floor, workload));
+    let entries = [&workloads.map(|workload| ours(Level::MIDDLE, workload))[..], &floors].concat();
+    let [base, others @ .., floor, floor_of_many] = &race(criterion, "stress", true, &entries)[..] else { return None };
+    let (others, floor) = (
+        others.iter().map(|other| other.against(base)).join(" | "),
+        floor_of_many.seconds_per_event / floor.seconds_per_event,
+    );
+    Some(format!("| {query} | {others} | {floor:.1} |"))
 }
 
 fn in_other_forms(criterion: &mut Criterion, query: Query, (level_name, level): (&str, Level)) -> Option<String> {
@@ -232,7 +238,15 @@ fn main() {
     );
     print_table(
         "Cost for each event (and message) at middle, as a multiple of the standard workload's.",
-        &["workload", "no watermark", "and events ×10", "a million keys", "one hot key", "delays ×100"],
+        &[
+            "workload",
+            "no watermark",
+            "and events ×10",
+            "one hot key",
+            "delays ×100",
+            "a million keys",
+            "the floor, likewise",
+        ],
         &stressed,
     );
     print_table(
