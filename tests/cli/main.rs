@@ -10,6 +10,7 @@ mod documented;
 mod field_cases;
 mod first_steps;
 mod formats;
+mod frozen;
 mod generate;
 #[cfg(feature = "kafka")]
 mod kafka;
