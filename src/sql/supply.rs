@@ -17,6 +17,8 @@ pub(crate) enum Supply {
     /// When the database made a change.
     ChangeTime,
     IsDeletion,
+    /// What serves as the key of a Debezium table that has none.
+    RowNumber,
 }
 
 const METADATA: [(&str, Supply); 5] = [
@@ -64,6 +66,11 @@ impl Table {
         !self.supplied.is_empty()
     }
 
+    /// The stored columns that a format reads.
+    pub fn read_columns(&self) -> impl Iterator<Item = usize> {
+        (0..self.columns.len()).filter(|&index| self.supplied.iter().all(|supplied| supplied.0 != index))
+    }
+
     /// Makes a stored row of one that a format has read.
     #[inline]
     pub fn complete(&self, mut row: Row, value: impl Fn(Supply) -> Value) -> Row {
@@ -87,8 +94,12 @@ impl Table {
     /// A change is a version or a tombstone, from when the database made it.
     pub(super) fn expect_debezium(&mut self) -> Result<()> {
         let refuse = |span: Span, message: &str, help: &str| Err(SqlError::new(span, message).help(help));
-        if self.key.as_ref().is_none_or(|(key, _)| key.iter().any(|&column| column >= self.columns.len())) {
-            return refuse(self.span, "Debezium's records need a key of stored columns", "declare a PRIMARY KEY");
+        if self.key.as_ref().is_some_and(|(key, _)| key.iter().any(|&column| column >= self.columns.len())) {
+            return refuse(
+                self.span,
+                "Debezium's records need a key of stored columns",
+                "leave computed columns out of the PRIMARY KEY",
+            );
         }
         let declared = self.supplied_by(Supply::ChangeTime);
         if self.start.is_some_and(|start| Some(start) != declared) || self.tombstone.is_some() {
@@ -97,6 +108,10 @@ impl Table {
         }
         self.start = Some(declared.unwrap_or_else(|| self.hide("$changed", Type::Timestamp, Supply::ChangeTime)));
         self.tombstone = Some(self.hide("$deleted", Type::Boolean, Supply::IsDeletion));
+        if self.key.is_none() {
+            let number = self.hide("$row", Type::BigInt, Supply::RowNumber);
+            self.key = Some((vec![number], self.span));
+        }
         Ok(())
     }
 
@@ -106,7 +121,7 @@ impl Table {
         self.supplied.iter().try_for_each(|&(index, supply, span)| {
             let (is_there, needs) = match supply {
                 Supply::Arrival => (self.is_live() && is_plain, "a live source of plain rows"),
-                Supply::ChangeTime | Supply::IsDeletion => {
+                Supply::ChangeTime | Supply::IsDeletion | Supply::RowNumber => {
                     (self.format() == Format::Debezium, "'format' = 'debezium-json'")
                 }
                 _ => (self.connector == Connector::Kafka && is_plain, "a Kafka topic of plain rows"),

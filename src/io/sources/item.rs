@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::debezium::DebeziumInput;
+use super::debezium::{Change, DebeziumInput};
 use crate::consistency::Message;
 use crate::io::changes::ChangesInput;
 use crate::io::formats::{Bytes, Lines, ReadyRows, RowReader, read_rows};
@@ -71,6 +71,10 @@ pub(crate) enum Content {
     Unreadable(Box<DataError>),
     /// The end of a source that is not known to be over until it says so.
     End,
+    /// One of Debezium's, which becomes a row once it is applied.
+    Change(Box<Change>),
+    /// Its partition has nothing to read, and ceases to hold the watermark back until it has.
+    Idle,
 }
 
 impl Item {

@@ -10,6 +10,7 @@ pub(super) mod item;
 mod journal;
 pub(super) mod live;
 mod merge;
+mod partitions;
 mod plain;
 pub(super) mod position;
 mod record;

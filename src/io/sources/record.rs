@@ -38,6 +38,8 @@ pub(crate) enum Body {
         is_open: bool,
     },
     Skipped(Box<DataError>),
+    /// A tick, from which its partition is idle.
+    Idle,
 }
 
 impl Record {
@@ -75,7 +77,7 @@ impl Record {
             (Body::Row(event), Feed::Log(input)) => run.insert(input, arrival, event)?,
             (Body::Message { message }, Feed::Changes(input)) => run.send(input, arrival, message)?,
             (Body::Sync(time), Feed::Changes(input)) => run.sync(input, arrival, time)?,
-            (Body::Tick, _) => run.tick(arrival)?,
+            (Body::Tick | Body::Idle, _) => run.tick(arrival)?,
             (Body::Stop | Body::Partition { .. } | Body::Skipped(_), _) => {}
             (Body::End { was_empty, .. }, _) => {
                 watermark = Some(Time::INFINITY);

@@ -129,6 +129,7 @@ impl Recorder {
                 return writer.write(output, ("sync", arrival), &members, None);
             }
             Body::Tick => None,
+            Body::Idle => Some("idle"),
             Body::Stop => Some("stop"),
             Body::End { was_empty, .. } => Some(if *was_empty { "empty" } else { "end" }),
             Body::Partition { is_open } => Some(if *is_open { "open" } else { "close" }),
@@ -220,6 +221,7 @@ impl Items for Recorded {
                 let (arrival, content) = self.messages.read(&object)?;
                 let content = match (content, word("mark")?.as_deref()) {
                     (_, Some("stop")) => Content::Stop,
+                    (_, Some("idle")) => Content::Idle,
                     (_, Some(mark @ ("open" | "close"))) => Content::Partition { is_open: mark == "open" },
                     (_, Some(mark)) if mark == "empty" || self.is_static => {
                         self.is_over = true;

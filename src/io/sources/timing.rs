@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::item::{Content, Item, set_aside};
+use super::debezium::ChangeLog;
+use super::item::{Content, Item, Place, set_aside};
+use super::partitions::{IdlePartitions, Partitions};
 use super::record::{Body, Record};
 use crate::consistency::Message;
 use crate::io::sheet::{Cell, json_keys, write_json_object};
@@ -12,14 +14,11 @@ use crate::io::{DataError, Result};
 use crate::model::{Event, Span, Time};
 use crate::sql::{Row, Supply, Table, Value};
 
-/// How far out of order a database's log may tell its changes, and still have those of one instant kept apart.
-const CHANGE_DISORDER: Span = Span::new(1_000_000);
-
 pub(super) struct Timing {
     pub table: Table,
     arrival_column: Option<usize>,
     starts_on_arrival: bool,
-    numbers_changes: bool,
+    is_debezium: bool,
     pub progress: Progress,
 }
 
@@ -27,16 +26,18 @@ pub(super) struct Timing {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Progress {
     highest_start: Time,
-    partitions: BTreeMap<u32, Partition>,
-    /// For Debezium: how many changes each key has had at each recent instant.
+    partitions: Partitions,
+    /// Filled only by a checkpoint of format 1: how many changes each Debezium key had at each recent instant.
     changes_at: BTreeMap<(Time, Row), i64>,
+    #[serde(skip)]
+    pub connector: ConnectorProgress,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Partition {
-    watermark: Time,
-    /// Its latest arrival, from the first that the source has.
-    heard: Option<Time>,
+/// What a resumed live source needs besides, and format 1 lacks.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct ConnectorProgress {
+    changes: ChangeLog,
+    idle: IdlePartitions,
 }
 
 impl Timing {
@@ -45,43 +46,38 @@ impl Timing {
             table: table.clone(),
             arrival_column: table.supplied_by(Supply::Arrival),
             starts_on_arrival: table.starts_on_arrival(),
-            numbers_changes: table.supplied_by(Supply::ChangeTime).is_some(),
+            is_debezium: table.supplied_by(Supply::ChangeTime).is_some(),
             progress: Progress {
                 highest_start: Time::NEG_INFINITY,
-                partitions: BTreeMap::new(),
+                partitions: Partitions::default(),
                 changes_at: BTreeMap::new(),
+                connector: ConnectorProgress::default(),
             },
         }
     }
 
     /// `source` is the name for errors.
     #[inline]
-    pub fn record(&mut self, Item { place, arrival, content }: Item, source: &str) -> Result<Record> {
+    pub fn record(&mut self, Item { place, arrival, mut content }: Item, source: &str) -> Result<Record> {
         let given = arrival.unwrap_or(self.progress.highest_start);
-        let (arrival, body, mark) = match self.body(content, arrival, given) {
+        let applied = if self.is_debezium { self.apply_change(&mut content, &place) } else { Ok(()) };
+        let (arrival, body, mark) = match applied.and_then(|()| self.body(content, arrival, given)) {
             Ok(timed) => timed,
             Err(error) => {
                 let item = set_aside(place.locate(error, source), &self.table)?;
                 return self.record(Item { place, ..item }, source);
             }
         };
-        let watermark = match (&body, place.partition()) {
-            (Body::Partition { is_open: true }, Some(index)) => {
-                self.progress.partitions.insert(index, Partition { watermark: Time::NEG_INFINITY, heard: None });
-                None
-            }
-            (Body::Partition { .. }, Some(index)) => self.progress.partitions.remove(&index).and(None),
-            (Body::Row(_) | Body::Message { .. } | Body::Tick, index) if !self.progress.partitions.is_empty() => {
-                self.least_watermark(index, mark, arrival)
-            }
-            _ => mark,
-        };
+        let watermark = self.input_watermark(&body, place.partition(), mark);
         let watermark = match body {
             Body::Row(_) | Body::Tick if self.starts_on_arrival => {
                 Some(arrival - self.table.watermark.map_or(Span::ZERO, |(_, lag)| lag))
             }
             _ => watermark,
         };
+        if let (true, Some(watermark)) = (self.is_debezium, watermark) {
+            self.progress.connector.changes.forget_before(watermark);
+        }
         Ok(Record { place, arrival, body, watermark })
     }
 
@@ -89,6 +85,7 @@ impl Timing {
     #[inline]
     fn body(&mut self, content: Content, said: Option<Time>, arrival: Time) -> Result<(Time, Body, Option<Time>)> {
         let body = match content {
+            Content::Change(change) => return self.body(Content::Row(change.row), said, arrival),
             Content::Row(mut row) => {
                 return match self.times(&mut row, said) {
                     Ok(([start, end, arrival], mark)) => Ok((arrival, Body::Row(Event { start, end, row }), mark)),
@@ -106,6 +103,7 @@ impl Timing {
             }
             Content::Sync(time) => Body::Sync(time),
             Content::Tick => Body::Tick,
+            Content::Idle => Body::Idle,
             Content::Stop => Body::Stop,
             Content::End => Body::End { was_empty: false, warning: None },
             Content::Partition { is_open } => Body::Partition { is_open },
@@ -121,10 +119,7 @@ impl Timing {
             row[column] = Value::Integer(ticks);
         }
         let unless_named = said.filter(|_| self.starts_on_arrival).unwrap_or(Time::NEG_INFINITY);
-        let mut start = self.time(row, self.table.start, None)?.unwrap_or(unless_named);
-        if self.numbers_changes {
-            start = self.after_earlier_changes(row, start);
-        }
+        let start = self.time(row, self.table.start, None)?.unwrap_or(unless_named);
         let end = self.time(row, self.table.end, Some(Time::INFINITY))?.unwrap_or(Time::INFINITY);
         if end < start && self.table.skips {
             return Err(DataError::new("the row ends before it starts", "correct the times"));
@@ -165,39 +160,35 @@ impl Timing {
         self.progress.highest_start = self.progress.highest_start.max(start);
     }
 
-    /// A database's clock is coarse, and at one instant the greatest version would win. So each further change to
-    /// a key is a microsecond later, and the last wins.
-    fn after_earlier_changes(&mut self, row: &mut Row, start: Time) -> Time {
-        let forgotten = self.progress.highest_start - CHANGE_DISORDER;
-        while self
-            .progress
-            .changes_at
-            .first_entry()
-            .filter(|first| first.key().0 < forgotten)
-            .map(|old| old.remove())
-            .is_some()
-        {}
-        let key = self.table.key.iter().flat_map(|key| &key.0).map(|&column| row[column].clone());
-        let earlier =
-            self.progress.changes_at.entry((start, key.collect())).and_modify(|count| *count += 1).or_insert(0);
-        let start = start + Span::new(*earlier);
-        self.table.start.zip(start.ticks()).into_iter().for_each(|(column, ticks)| row[column] = Value::Integer(ticks));
-        start
+    /// Makes one of Debezium's changes follow those before it.
+    fn apply_change(&mut self, content: &mut Content, place: &Place) -> Result<()> {
+        let changes = &mut self.progress.connector.changes;
+        changes.take_counts(std::mem::take(&mut self.progress.changes_at));
+        match content {
+            Content::Change(change) => changes
+                .apply(change, place.partition(), &self.table)
+                .map_err(|error| self.of_row(error, &change.row))?,
+            Content::Row(row) => changes.apply_row(row, &self.table),
+            _ => {}
+        }
+        Ok(())
     }
 
-    /// The least of the partitions that are not idle; if all are, the greatest.
-    fn least_watermark(&mut self, from: Option<u32>, mark: Option<Time>, arrival: Time) -> Option<Time> {
-        self.table.watermark?;
-        if let Some(partition) = from.and_then(|index| self.progress.partitions.get_mut(&index)) {
-            partition.watermark = partition.watermark.max(mark.unwrap_or(Time::NEG_INFINITY));
-            partition.heard = Some(arrival);
+    /// The input's watermark after a record whose own is `mark`. They differ if the input has partitions.
+    #[inline]
+    fn input_watermark(&mut self, body: &Body, partition: Option<u32>, mark: Option<Time>) -> Option<Time> {
+        let Progress { partitions, connector: ConnectorProgress { idle, .. }, .. } = &mut self.progress;
+        let Some(index) = partition else { return mark };
+        match body {
+            Body::Partition { is_open: true } => partitions.open(index, idle),
+            Body::Partition { is_open: false } => partitions.close(index),
+            _ if partitions.is_empty() => return mark,
+            Body::Idle => idle.add(index),
+            Body::Row(_) | Body::Message { .. } | Body::Tick => partitions.advance(index, mark, idle),
+            _ => return mark,
         }
-        let timeout = self.table.route.idle_timeout.filter(|_| self.table.is_live());
-        let idle_before = timeout.map_or(Time::NEG_INFINITY, |timeout| arrival - Span::new(timeout.as_micros() as i64));
-        let busy = self.progress.partitions.values_mut().filter_map(|partition| {
-            (*partition.heard.get_or_insert(arrival) >= idle_before).then_some(partition.watermark)
-        });
-        busy.min().or_else(|| self.progress.partitions.values().map(|partition| partition.watermark).max())
+        let is_message = !matches!(body, Body::Partition { .. });
+        if is_message && self.table.watermark.is_some() { partitions.watermark(idle) } else { None }
     }
 
     #[inline]

@@ -1,8 +1,13 @@
 //! Debezium's change records, as the versions and tombstones of a keyed table.
 
+mod log;
+
 use std::collections::VecDeque;
 
 use serde_json::value::RawValue;
+
+pub(crate) use log::Change;
+pub(super) use log::ChangeLog;
 
 use super::item::{Content, Item, Items};
 use crate::io::formats::{JsonRows, Lines, Object, text_of};
