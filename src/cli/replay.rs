@@ -2,12 +2,14 @@
 
 mod gauge;
 mod keeping;
+mod sealers;
 
 use itertools::Itertools;
 
 use gauge::Excess;
 pub(super) use gauge::Gauge;
 pub(super) use keeping::{Keeper, Saved, SavedJob, SavedState};
+use sealers::Sealers;
 
 use super::failure::{Failure, warn};
 use super::run::Incidents;
@@ -31,12 +33,13 @@ pub(super) struct Job {
     pub name: Option<String>,
     /// When one of its inputs last said `stop`.
     stopped: Option<Time>,
+    sealers: Sealers,
 }
 
 impl Job {
     pub fn new(group: Group, mut run: Run<Row>, sinks: Vec<Sink>, name: Option<String>, stopped: Option<Time>) -> Job {
         sinks.iter().positions(|sink| sink.emitter.needs_steps()).for_each(|index| drop(run.outlet(index).take_log()));
-        Job { group, run, sinks, name, stopped }
+        Job { group, run, sinks, name, stopped, sealers: Sealers::default() }
     }
 
     /// Each has its turn, even after one has failed.
@@ -82,13 +85,18 @@ fn unrecorded(error: std::io::Error) -> Failure {
 
 impl<'a> Replay<'a> {
     pub fn new(
-        jobs: Vec<Job>,
+        mut jobs: Vec<Job>,
         plan: &'a Plan,
         inputs: Merge,
         incidents: Incidents,
         recorder: Option<Recorder>,
         scales: Scales,
     ) -> Self {
+        for Job { run, sealers, .. } in &mut jobs {
+            for (input, (_, feed)) in plan.inputs.iter().enumerate() {
+                sealers.adopt(run, input, feed);
+            }
+        }
         let streams_to_stdout =
             jobs.iter().flat_map(|job| &job.sinks).any(|sink| sink.is_stdout && sink.emitter.streams());
         let shows_progress = !(streams_to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()));
@@ -122,6 +130,9 @@ impl<'a> Replay<'a> {
         // What cannot be committed now will be on resuming, so the first failure is the one to tell.
         let outcome = outcome.inspect_err(|_| drop(self.freeze()));
         self.progress.clear();
+        if let Some(total) = self.incidents.leaps.total() {
+            warn(&total);
+        }
         let closed = self.jobs.iter_mut().map(|job| job.each_sink(|sink, _, _| sink.emitter.close()));
         closed.fold(outcome, Result::and).and(recorded.map_err(unrecorded))
     }
@@ -159,6 +170,9 @@ impl<'a> Replay<'a> {
                 }
                 _ => {}
             }
+            if let Some(time) = record.leap {
+                self.incidents.warn_of_leap(time, &self.inputs.sources[input].file, &record.place, &self.progress);
+            }
             let mut record = Some(record);
             for &(position, job) in &readers[input] {
                 let own = if position.is_last { record.take() } else { record.clone() };
@@ -175,15 +189,18 @@ impl<'a> Replay<'a> {
 
     /// Gives the only run those of an input's next rows that need no more than that. One that does is given back.
     fn feed_plain(&mut self, input: usize) -> Option<Record> {
-        let ([Job { run, .. }], Feed::Log(log), None) =
+        let ([Job { run, sealers, .. }], feed @ Feed::Log(log), None) =
             (&mut self.jobs[..], &self.plan.inputs[input].1, &self.recorder)
         else {
             return None;
         };
-        let (taken, left) =
+        let outcome =
             self.inputs.offer_plain(input, |events, lag| run.insert_while_routine(log, lag, events).ok()?)?;
-        self.records += taken;
-        left
+        if outcome.taken > 0 {
+            sealers.note(run, input, feed, &Place { part: None, line: outcome.leading_line });
+        }
+        self.records += outcome.taken;
+        outcome.left
     }
 
     /// Past `--max-state` it fails, unless it can wait for a checkpoint.
@@ -216,12 +233,22 @@ impl<'a> Replay<'a> {
         }
         let (place, given) = (record.place.clone(), record.give(&mut self.jobs[job].run, &self.plan.inputs[input].1));
         self.report_refusals(job, Some((input, &place)), given.is_ok())?;
-        given.map_err(|error| self.failure(error, Some((input, &place))))
+        let (Job { run, sealers, .. }, feed) = (&mut self.jobs[job], &self.plan.inputs[input].1);
+        match given {
+            Ok(()) => sealers.note(run, input, feed, &place),
+            Err(error @ Error::Late { .. }) => {
+                let mut error = DataError::of_run(error, self.scales.valid);
+                error.message += &format!(", by {}", sealers.describe(run, input, feed, &self.inputs.sources));
+                return Err(place.locate(error, &self.inputs.sources[input].file).into());
+            }
+            Err(error) => return Err(self.failure(error, Some((input, &place)))),
+        }
+        Ok(())
     }
 
     /// Writes out what any input has refused. `current` is that which has just given a record, with its place.
     fn report_refusals(&mut self, job: usize, current: Option<(usize, &Place)>, warns: bool) -> Result<(), Failure> {
-        let Job { run, group, name, .. } = &mut self.jobs[job];
+        let Job { run, group, name, sealers, .. } = &mut self.jobs[job];
         for (input, (_, feed)) in self.plan.inputs.iter().enumerate().filter(|(input, _)| group.reads[*input]) {
             let refused = match feed {
                 Feed::Log(input) => run.refused(input),
@@ -235,7 +262,8 @@ impl<'a> Replay<'a> {
                 self.incidents.keep(input, name.as_deref(), place, &refused)?;
                 if warns {
                     let file = &self.inputs.sources[input].file;
-                    self.incidents.warn_of(&refused, file, place, name.as_deref(), &self.progress);
+                    let sealer = || sealers.describe(run, input, feed, &self.inputs.sources);
+                    self.incidents.warn_of(&refused, file, place, name.as_deref(), sealer, &self.progress);
                 }
             }
         }
@@ -281,6 +309,13 @@ impl<'a> Replay<'a> {
         finished.into_iter().try_collect::<_, (), _>().map_err(|error| self.failure(error, None))?;
         self.commit()?;
         self.progress.clear();
+        for sink in self.jobs.iter().flat_map(|job| &job.sinks).filter(|sink| sink.emitter.is_empty_by_ends()) {
+            warn(&format!(
+                "the snapshot for {} is empty because every event has ended by its instant; --emit history shows \
+                 the events, --at TIME chooses another instant, and INSERTS(TABLE t) keeps a table's rows for ever",
+                sink.name
+            ));
+        }
         self.jobs.iter_mut().try_for_each(|job| {
             let stopped = job.stopped;
             job.each_sink(|sink, _, _| sink.emitter.finish(stopped))

@@ -7,7 +7,7 @@ use crate::operators::Frontier;
 #[derive(Clone, Copy)]
 pub(crate) struct Clocks {
     level: Level,
-    clock: Clock,
+    pub clock: Clock,
     /// ∞ at a level that has no use for a clock, so that nothing moves it.
     now: Time,
     /// `now − remember` and `now − block + 1`.

@@ -7,6 +7,8 @@ use crate::operators::{Batch, Frontier};
 /// What all inputs share.
 pub(crate) struct Intake {
     pub clocks: Clocks,
+    /// A change to a later instant than this has leapt ahead of its input, and does not move the event clock.
+    pub clock_limit: Time,
     policy: LatePolicy,
     keep_refused: bool,
     /// Each input's latest sync.
@@ -25,7 +27,7 @@ pub(crate) struct Inlet<R> {
 impl Intake {
     pub fn new(level: Level, clock: Clock, policy: LatePolicy, keep_refused: bool, inputs: usize) -> Self {
         let (clocks, synced) = (Clocks::new(level, clock), vec![Time::NEG_INFINITY; inputs]);
-        Intake { clocks, policy, keep_refused, synced, metrics: Metrics::default() }
+        Intake { clocks, clock_limit: Time::INFINITY, policy, keep_refused, synced, metrics: Metrics::default() }
     }
 
     #[inline]
@@ -100,7 +102,9 @@ impl Intake {
 
     #[inline(always)]
     pub fn accept<R>(&mut self, inlet: &mut Inlet<R>, change: Change<R>) {
-        self.clocks.note_change(change.sync_time());
+        if change.sync_time() <= self.clock_limit {
+            self.clocks.note_change(change.sync_time());
+        }
         inlet.accepted.push(change);
     }
 

@@ -65,6 +65,14 @@ pub enum Message<R> {
 }
 
 impl<R> Message<R> {
+    /// Its sync time, as far as the message alone tells it. A retraction's may prove to be earlier.
+    pub(crate) fn latest_sync_time(&self) -> Time {
+        match *self {
+            Message::Insert { ref event, .. } => event.start,
+            Message::Retract { end, new_end, .. } => end.map_or(new_end, |end| end.min(new_end)),
+        }
+    }
+
     /// Says that `event` exists.
     pub fn insert(id: impl Into<Id>, event: Event<R>) -> Self {
         Message::Insert { id: id.into(), event }

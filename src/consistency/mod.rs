@@ -10,6 +10,7 @@ mod few;
 mod gate;
 mod ids;
 mod intake;
+mod leaps;
 mod level;
 mod message;
 mod metrics;
@@ -30,6 +31,9 @@ pub(crate) use few::replacements;
 pub(crate) use gate::Gate;
 pub(crate) use ids::Ids;
 pub(crate) use intake::{Inlet, Intake};
+#[cfg(feature = "cli")]
+pub(crate) use leaps::LOOKAHEAD;
+pub(crate) use leaps::{Following, LeapGuard};
 pub(crate) use said::Said;
 #[cfg(feature = "cli")]
 pub(crate) use steps::next_arrival;

@@ -20,13 +20,12 @@ impl<R: Data> Stream<R> {
     /// instance the history so far. For several inputs, mark their rows and take their union.
     pub fn through<O: Operator<R>>(&self, new: impl Fn() -> O + Send + Sync + 'static) -> Stream<O::Output> {
         let lag = self.facts().lag;
-        self.derive(Kind::Custom, Facts { lag, ..Facts::UNKNOWN }, Custom { new: Arc::new(new), lag, row: PhantomData })
+        self.derive(Kind::Custom, Facts { lag, ..Facts::UNKNOWN }, Custom { new: Arc::new(new), row: PhantomData })
     }
 }
 
 struct Custom<R, F> {
     new: Arc<F>,
-    lag: Span,
     row: PhantomData<R>,
 }
 
@@ -34,7 +33,7 @@ impl<R: Data, O: Operator<R>, F: Fn() -> O + Send + Sync + 'static> Logic for Cu
     fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let keyed = wiring.stateless(inputs, |input, _| map(input, |row: R, _| ((), row)));
         let operator = Guarded::new(wiring.owns(&()).then(&*self.new));
-        wiring.keyed(vec![keyed], self.lag, operator)
+        wiring.keyed(vec![keyed], operator)
     }
 
     fn meaning(&self) -> Meaning {

@@ -7,7 +7,7 @@ use super::engine::Request;
 use super::node::{Graph, Kind};
 use super::port::{Port, Ports};
 use crate::consistency::pace::{self, Pace};
-use crate::consistency::{Clock, Error, Intake, Metrics, Schedule, Step, Steps, stored};
+use crate::consistency::{Clock, Error, Intake, LeapGuard, Metrics, Schedule, Step, Steps, stored};
 use crate::model::{Change, Data, Event, Span, Time};
 use crate::operators::{Size, Stamped};
 
@@ -127,19 +127,22 @@ impl Front {
     pub fn insert<R: Data>(&mut self, port: &mut Port<R>, arrival: Time, event: Event<R>) -> Result<(), Error> {
         self.admit(port);
         let start = event.start;
+        let is_borne_out = port.judge(&mut self.intake, arrival, start);
         if self.intake.is_plain(port.inlet.index, &event) {
             self.intake.accept(&mut port.inlet, Change::insert(event));
         } else {
             let number = port.messages;
             self.intake.insert(&mut port.inlet, arrival, move || number.into(), event)?;
         }
-        if let Some(lag) = port.watermark {
+        if let Some(lag) = port.watermark
+            && is_borne_out
+        {
             self.intake.sync(port.inlet.index, start - lag);
         }
         Ok(())
     }
 
-    /// Gives a log events for as long as they are routine, neither late nor empty, and gives back the first that is not.
+    /// Gives a log events for as long as they are routine, neither late, empty nor far ahead, and gives back the first that is not.
     /// It does what `enter_routinely` and `insert` do. A `watermark` stands in for the port's own.
     #[inline]
     pub fn insert_while_routine<R: Data>(
@@ -168,12 +171,17 @@ impl Front {
         // Each event may also end a step.
         let room = (self.routine_until.saturating_sub(self.activity) / 2) as usize;
         let (mut pace, mut open, mut unusual) = (pace, self.steps.latest_arrival(), None);
+        let mut guard = port.guard.unwrap_or(LeapGuard::TRUSTING);
         for (arrival, event) in events.take(room) {
             if open < arrival && arrival < Time::INFINITY {
                 steps.push(Step { arrival: std::mem::replace(&mut open, arrival), frontier: pace.frontier() });
                 pace.begin_step(arrival);
             }
-            if arrival != open || event.start >= event.end || !pace.take(event.start) {
+            if arrival != open
+                || event.start >= event.end
+                || !guard.take_if_ordinary(event.start)
+                || !pace.take(event.start)
+            {
                 unusual = Some((arrival, event));
                 break;
             }
@@ -181,6 +189,7 @@ impl Front {
         }
         port.messages += (changes.len() - changes_before) as u64;
         self.activity += (changes.len() - changes_before + steps.len() - steps_before) as u64;
+        port.guard = port.guard.and(Some(guard));
         pace.put_back(&mut self.intake, port.inlet.index);
         self.steps.move_on(open);
         unusual

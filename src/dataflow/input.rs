@@ -9,8 +9,8 @@ use super::meaning::{AnyRow, Meaning};
 use super::node::{Kind, Logic, Node, NodeId};
 use super::port::{AnyPort, Port};
 use super::wiring::{Edge, Wiring};
-use crate::consistency::{Ids, Inlet};
-use crate::model::{Change, Data, Event, Span};
+use crate::consistency::{Ids, Inlet, LeapGuard};
+use crate::model::{Change, Data, Event, Span, Time};
 use crate::operators::Batch;
 
 /// Marks an [`Input`] whose events are only ever inserted. It keeps no state.
@@ -34,6 +34,7 @@ pub struct Input<R, Kind = Log> {
 struct Source<R> {
     name: String,
     watermark: Option<Span>,
+    trusts_times: bool,
     /// Present if events have ids.
     dedupe_for: Option<Span>,
     /// Events that are there before any message.
@@ -42,7 +43,7 @@ struct Source<R> {
 
 impl<R> Source<R> {
     fn named(name: &str) -> Self {
-        Source { name: name.to_owned(), watermark: None, dedupe_for: None, given: Vec::new() }
+        Source { name: name.to_owned(), watermark: None, trusts_times: false, dedupe_for: None, given: Vec::new() }
     }
 }
 
@@ -95,10 +96,12 @@ impl<R: Data> Input<R, Changes> {
     }
 
     pub(crate) fn changes_with(name: &str, facts: Facts, dedupe_for: Span) -> Self {
-        let source = Source { dedupe_for: Some(dedupe_for), ..Source::named(name) };
-        let mut input = Input::new(source, Kind::Changes { dedupes_for_ever: dedupe_for == Span::INFINITY }, facts);
-        input.stream = input.stream.invalid_if(dedupe_for < Span::ZERO, "`dedupe_for` must not be negative");
-        input
+        Input::with_ids(Source::named(name), facts, dedupe_for)
+    }
+
+    fn with_ids(source: Source<R>, facts: Facts, dedupe_for: Span) -> Self {
+        let kind = Kind::Changes { dedupes_for_ever: dedupe_for == Span::INFINITY };
+        Input::new(Source { dedupe_for: Some(dedupe_for), ..source }, kind, facts)
     }
 
     /// An input that promises that no event changes once its start is sealed, so that even events
@@ -106,7 +109,8 @@ impl<R: Data> Input<R, Changes> {
     #[must_use]
     pub fn settled(self) -> Self {
         let facts = Facts { settled: true, ..self.stream.facts() };
-        Input::changes_with(&self.source.name, facts, self.source.dedupe_for.unwrap_or(Span::ZERO))
+        let dedupe_for = self.source.dedupe_for.unwrap_or(Span::ZERO);
+        Input::with_ids(self.source, facts, dedupe_for)
     }
 
     /// An input that recognises repeats for so much longer.
@@ -125,14 +129,24 @@ impl<R: Data> Input<R, Changes> {
     /// ```
     #[must_use]
     pub fn dedupe_for(self, longer: impl Into<Span>) -> Self {
-        Input::changes_with(&self.source.name, self.stream.facts(), longer.into())
+        Input::with_ids(self.source, self.stream.facts(), longer.into())
     }
 }
 
 impl<R: Data, K> Input<R, K> {
     fn new(source: Source<R>, kind: Kind, facts: Facts) -> Self {
         let node = Node { label: source.name.clone(), ..Node::new(kind, facts, Vec::new(), source.clone()) };
-        Input { stream: Stream::of(node), source, kind: PhantomData }
+        let is_negative = source.dedupe_for.is_some_and(|longer| longer < Span::ZERO);
+        let stream = Stream::of(node).invalid_if(is_negative, "`dedupe_for` must not be negative");
+        Input { stream, source, kind: PhantomData }
+    }
+
+    /// An input whose every time moves the event clock and the watermark at once, however far it
+    /// [leaps](crate::Run::leaps). One wrong time can then make all later events late.
+    #[must_use]
+    pub fn trust_times(self) -> Self {
+        let node = &self.stream.node;
+        Input::new(Source { trusts_times: true, ..self.source }, node.kind, node.facts)
     }
 
     /// The events that this input accepts.
@@ -175,6 +189,9 @@ impl<R: Data> Logic for Source<R> {
             inlet: Inlet { name: self.name.clone(), index, accepted, refused: Vec::new() },
             ids: self.dedupe_for.map(|longer| Ids::new(facts.settled, longer)),
             watermark: self.watermark,
+            guard: (!self.trusts_times).then_some(LeapGuard::FOR_TICKS),
+            clock_limit: Time::INFINITY,
+            leaps: Vec::new(),
             messages: 0,
             heap_bytes: facts.heap_bytes,
         }))

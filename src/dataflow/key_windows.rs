@@ -167,7 +167,7 @@ struct RunsLogic<K, V, A: Aggregate<V>> {
 impl<K: Data, V: Data, A: Aggregate<V>> Logic for RunsLogic<K, V, A> {
     fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let runs = Runs::<K, V, A>::new(self.machine.0, Arc::clone(&self.machine.1), self.input.heap());
-        wiring.keyed(inputs, self.input.lag, runs)
+        wiring.keyed(inputs, runs)
     }
 
     fn meaning(&self) -> Meaning {

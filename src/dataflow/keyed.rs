@@ -100,7 +100,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             from_right: from_right + self.facts().settles_after(),
         };
         let heaps = [self.facts().heap(), other.facts().heap()];
-        let logic = JoinLogic { pair: Arc::new(pair), reach, lag: facts.lag, heaps, rows: PhantomData };
+        let logic = JoinLogic { pair: Arc::new(pair), reach, heaps, rows: PhantomData };
         let inputs = vec![Arc::clone(&self.node), Arc::clone(&other.node)];
         Stream::of(Node::new(Kind::Join(reach), facts, inputs, logic))
     }
@@ -149,7 +149,6 @@ impl<R: Data> Stream<R> {
 struct JoinLogic<K, L, R, F> {
     pair: Arc<F>,
     reach: Reach,
-    lag: Span,
     heaps: [Heap; 2],
     rows: PhantomData<(K, L, R)>,
 }
@@ -162,7 +161,7 @@ where
         let right = tag_side::<K, R, Side<L, R>>(inputs.split_off(1), wiring, Side::Right);
         let left = tag_side::<K, L, Side<L, R>>(inputs, wiring, Side::Left);
         let join = Join::<K, L, R, O, F>::new(Arc::clone(&self.pair), self.reach, self.heaps);
-        wiring.keyed(vec![left, right], self.lag, join)
+        wiring.keyed(vec![left, right], join)
     }
 
     fn meaning(&self) -> Meaning {
@@ -196,13 +195,13 @@ struct ReduceLogic<K, V, A> {
 impl<K: Data, V: Data, A: Aggregate<V>> Logic for ReduceLogic<K, V, A> {
     fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
         let (aggregate, permanent) = (Arc::clone(&self.aggregate), self.input.is_permanent());
-        let (lag, heap) = (self.input.lag, self.input.heap());
+        let heap = self.input.heap();
         if let Some((hopping, with_window)) = self.slices.clone() {
-            wiring.keyed(inputs, lag, Hops::<K, V, A>::new(aggregate, hopping, with_window, permanent, heap))
+            wiring.keyed(inputs, Hops::<K, V, A>::new(aggregate, hopping, with_window, permanent, heap))
         } else if self.input.has_panes() {
-            wiring.keyed(inputs, lag, Panes::<K, V, A>::new(aggregate, permanent, heap))
+            wiring.keyed(inputs, Panes::<K, V, A>::new(aggregate, permanent, heap))
         } else {
-            wiring.keyed(inputs, lag, Reduce::<K, V, A>::new(aggregate, permanent, self.input.closes_after(), heap))
+            wiring.keyed(inputs, Reduce::<K, V, A>::new(aggregate, permanent, self.input.closes_after(), heap))
         }
     }
 

@@ -32,6 +32,7 @@ mod parcel;
 mod player;
 mod port;
 mod reference_engine;
+mod revision;
 mod run;
 mod scan;
 mod sets;
@@ -50,6 +51,7 @@ pub use input::{Changes, Input, Log};
 pub use key_windows::KeyWindows;
 pub use options::{Engine, Options};
 pub use pairing::Pairing;
+pub(crate) use revision::Revision;
 pub use run::Run;
 pub use stream::Stream;
 

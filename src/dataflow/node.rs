@@ -36,6 +36,8 @@ pub(super) struct Node {
     pub invalid: Option<String>,
     /// A faster node with the same output. Only timely takes it, so that the other engines check it.
     pub shortcut: Option<Arc<Node>>,
+    /// The operator that stands in for it in a run that is resumed from checkpoint format 1.
+    pub format_1: Option<Arc<dyn Logic>>,
     /// For rows that are copied into overlapping windows: their `Slices`.
     pub slices: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -106,7 +108,18 @@ impl NodeId {
 impl Node {
     pub fn new(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, logic: impl Logic + 'static) -> Node {
         let (id, logic) = (NodeId::next(), Arc::new(logic));
-        Node { id, kind, label: String::new(), facts, inputs, logic, invalid: None, shortcut: None, slices: None }
+        Node {
+            id,
+            kind,
+            label: String::new(),
+            facts,
+            inputs,
+            logic,
+            invalid: None,
+            shortcut: None,
+            format_1: None,
+            slices: None,
+        }
     }
 
     /// Another such operator, on other inputs.

@@ -120,7 +120,8 @@ impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
     /// The interval join: requires that the right event start so many ticks after the left.
     ///
     /// An event is then unmatched only from the last instant at which a partner could start, so strong
-    /// never says so too soon. If the inputs are logs or settled, it is freed once that instant is sealed.
+    /// never says so too soon. An event that ends before then is unmatched at its own last instant. If the
+    /// inputs are logs or settled, it is freed once that instant is sealed.
     pub fn within(self, gaps: RangeInclusive<i64>) -> Self {
         let (least, most) = (Span::new(*gaps.start()), Span::new(*gaps.end()));
         Pairing { gaps: (self.gaps.0.max(least), self.gaps.1.min(most)), ..self }
@@ -204,7 +205,7 @@ fn lone<K: Data, V: Data>(
     reach: Span,
 ) -> Stream<(K, V)> {
     let unmatched = match wait.is_finite() {
-        true => rows.unmatched_from(matches, Span::ZERO, move |(_, (start, _))| *start + wait),
+        true => rows.unmatched_from(matches, wait.max(Span::ZERO), true, move |(_, (start, _))| *start + wait),
         false => rows.unmatched(matches, reach),
     };
     unmatched.map_values(|(_, value)| value)
@@ -223,19 +224,51 @@ impl<R: Data> Stream<R> {
         self.tallied(matches, reach, copies).labelled("to the rows with no partner").repeated().unkeyed()
     }
 
-    /// No row is unmatched before `decided` of it. `reach` counts from then, or from its start if that is later.
+    /// No row is unmatched before the deadline that `decided` gives it, or before its last instant if that is sooner.
+    /// `reach` counts from the row's start. If the deadline `is_firm`, no partner starts after it.
     pub(crate) fn unmatched_from(
         &self,
         matches: &Stream<R>,
         reach: Span,
+        is_firm: bool,
         decided: impl Fn(&R) -> Time + Clone + Send + Sync + 'static,
     ) -> Stream<R> {
-        let [rows, matches] = [self, matches].map(|rows| {
-            let (facts, decided) = (Facts { timeless: false, ..rows.facts().without_key() }, decided.clone());
-            rows.alter(facts, move |row, start, end| (start.max(decided(row)), end))
-                .labelled("from when no partner can start")
-        });
-        rows.unmatched(&matches, reach)
+        if self.facts().is_endless() {
+            return self.unmatched_if_lasting(matches, is_firm, decided);
+        }
+        let [rows_in_format_1, matches_in_format_1] = [self, matches].map(|rows| rows.after_deadline(decided.clone()));
+        let facts = self.facts();
+        // An end that comes as a retraction makes the instant before it the row's last.
+        let lag = if facts.settled { facts.lag } else { facts.lag + Span::TICK };
+        let rows = self
+            .alter(Facts { timeless: false, lag, ..facts.without_key() }, move |row, start, end| {
+                (start.max(decided(row).min(end - Span::TICK)), end)
+            })
+            .labelled("from when no partner can start, or its last instant")
+            .or_in_format_1(&rows_in_format_1);
+        let matches = matches
+            .alter(matches_in_format_1.facts(), |_, start, end| (start, end))
+            .labelled("as they are")
+            .or_in_format_1(&matches_in_format_1);
+        rows.unmatched(&matches, if is_firm { reach } else { Span::INFINITY })
+    }
+
+    /// The same for those rows that outlast their deadline. Their matches can wait as well, so that all that bears on a
+    /// row starts at one instant.
+    pub(crate) fn unmatched_if_lasting(
+        &self,
+        matches: &Stream<R>,
+        is_firm: bool,
+        decided: impl Fn(&R) -> Time + Clone + Send + Sync + 'static,
+    ) -> Stream<R> {
+        let [rows, matches] = [self, matches].map(|rows| rows.after_deadline(decided.clone()));
+        rows.unmatched(&matches, if is_firm { Span::ZERO } else { Span::INFINITY })
+    }
+
+    fn after_deadline(&self, decided: impl Fn(&R) -> Time + Send + Sync + 'static) -> Stream<R> {
+        let facts = Facts { timeless: false, ..self.facts().without_key() };
+        self.alter(facts, move |row, start, end| (start.max(decided(row)), end))
+            .labelled("from when no partner can start")
     }
 
     fn unkeyed(self) -> Self {

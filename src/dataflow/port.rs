@@ -8,18 +8,43 @@ use super::checking::Eraser;
 use super::meaning::AnyRow;
 use super::node::{Erased, Graph, NodeId, unerase};
 use crate::codec::{self, Bytes};
-use crate::consistency::{Error, Ids, Inlet, Intake, stored};
-use crate::model::{Data, Span};
+use crate::consistency::{Error, Following, Ids, Inlet, Intake, LeapGuard, stored};
+use crate::model::{Data, Span, Time};
 use crate::operators::flat_map::map;
 use crate::operators::{Batch, Size, Stamped};
+
+const MAX_LEAPS_KEPT: usize = 100;
 
 pub(super) struct Port<R> {
     pub inlet: Inlet<R>,
     /// Present if the input's events have ids.
     pub ids: Option<Ids<R>>,
     pub watermark: Option<Span>,
+    /// Absent if the caller vouches for the input's times.
+    pub guard: Option<LeapGuard>,
+    /// What such a caller has set as [`Intake::clock_limit`] for this input.
+    pub clock_limit: Time,
+    /// The times that leapt, and have not been taken.
+    pub leaps: Vec<Time>,
     pub messages: u64,
     pub heap_bytes: usize,
+}
+
+impl<R> Port<R> {
+    /// Judges the sync time of the message that is about to be given, and says whether it is borne out.
+    #[inline]
+    pub fn judge(&mut self, intake: &mut Intake, arrival: Time, time: Time) -> bool {
+        let Some(guard) = &mut self.guard else {
+            intake.clock_limit = self.clock_limit;
+            return true;
+        };
+        let is_borne_out = guard.take_if_ordinary(time) || guard.judge(time, Some(arrival), Following::default());
+        intake.clock_limit = guard.limit();
+        if !is_borne_out && self.leaps.len() < MAX_LEAPS_KEPT {
+            self.leaps.push(time);
+        }
+        is_borne_out
+    }
 }
 
 /// The ports of a graph's sources, in order.

@@ -192,6 +192,7 @@ impl<R: Data> Run<R> {
         self.tick(arrival)?;
         let port = self.ports.find(input)?;
         self.front.admit(port);
+        port.judge(&mut self.front.intake, arrival, message.latest_sync_time());
         port.ids.as_mut().map_or(Ok(()), |ids| ids.receive(&mut self.front.intake, &mut port.inlet, arrival, message))
     }
 
@@ -220,7 +221,11 @@ impl<R: Data> Run<R> {
         self.tick(arrival)?;
         let port = self.ports.find(input)?;
         self.front.admit(port);
-        self.front.intake.sync(port.inlet.index, time.into());
+        let time = time.into();
+        if let Some(guard) = &mut port.guard {
+            guard.bear_out(time);
+        }
+        self.front.intake.sync(port.inlet.index, time);
         Ok(())
     }
 
@@ -371,6 +376,42 @@ impl<R: Data> Run<R> {
     /// ```
     pub fn refused<S: Data, K>(&mut self, input: &Input<S, K>) -> Vec<Refused<S>> {
         self.ports.find(input).map(|port| std::mem::take(&mut port.inlet.refused)).unwrap_or_default()
+    }
+
+    /// Takes the times of `input` that leapt far ahead of the rest. Their events were accepted like any other, but moved
+    /// neither the event clock nor the watermark. Up to 100 wait here. [`Input::trust_times`] turns this off.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run, Time};
+    ///
+    /// let calls = Input::log("calls").watermark(0);
+    /// let mut run = Run::new(&calls.stream(), Level::MIDDLE)?;
+    /// run.insert_all(&calls, (0..).zip([1, 2, 9_000_000, 3].map(|start| Event::since(start, 'a'))))?;
+    /// assert_eq!((run.leaps(&calls), run.metrics().late), (vec![Time::new(9_000_000)], 0));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn leaps<S: Data, K>(&mut self, input: &Input<S, K>) -> Vec<Time> {
+        self.ports.find(input).map(|port| std::mem::take(&mut port.leaps)).unwrap_or_default()
+    }
+
+    /// For an input whose times are trusted: from now on, its changes to instants after `limit` do not move the event
+    /// clock. A caller who can read ahead judges leaps better than the run can.
+    #[cfg(feature = "cli")]
+    pub(crate) fn limit_clock<S: Data, K>(&mut self, input: &Input<S, K>, limit: Time) -> Result<(), Error> {
+        self.ports.find(input)?.clock_limit = limit;
+        Ok(())
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn clock(&self) -> crate::Clock {
+        self.front.intake.clocks.clock
+    }
+
+    /// The two things that seal an input: its latest sync, and the clock less what the level remembers.
+    #[cfg(feature = "cli")]
+    pub(crate) fn seals<S: Data, K>(&mut self, input: &Input<S, K>) -> Result<(Time, Time), Error> {
+        let intake = &self.front.intake;
+        Ok((intake.synced[self.ports.find(input)?.inlet.index], intake.clocks.frontier(Time::NEG_INFINITY).sealed))
     }
 
     /// The totals of the messages given and the steps computed so far.

@@ -97,7 +97,7 @@ struct ScanLogic<K, V, M> {
 
 impl<K: Data, V: Data, M: Machine<V>> Logic for ScanLogic<K, V, M> {
     fn wire(&self, inputs: Vec<Edge>, wiring: &mut Wiring) -> Edge {
-        wiring.keyed(inputs, self.input.lag, Scan::<K, V, M>::new(Arc::clone(&self.machine), self.input.heap()))
+        wiring.keyed(inputs, Scan::<K, V, M>::new(Arc::clone(&self.machine), self.input.heap()))
     }
 
     #[cfg(feature = "cli")]

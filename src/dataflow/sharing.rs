@@ -84,7 +84,7 @@ impl Logic for VeilLogic {
         let VeilLogic { delay, facts, erase, restore, .. } = *self;
         let erased = wiring.map_batches(inputs, Box::new(move |batch, _| erase(batch)));
         let veil = Veil::<AnyRow>::new(delay, facts.key_heap_bytes + facts.heap_bytes, self.storage.clone());
-        let veiled = wiring.in_place(vec![erased], facts.lag, veil);
+        let veiled = wiring.in_place(vec![erased], veil);
         wiring.map_batches(vec![veiled], Box::new(move |batch, _| restore(batch)))
     }
 

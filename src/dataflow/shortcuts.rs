@@ -83,7 +83,7 @@ impl<R: Data> Stream<R> {
             let (panes, split) =
                 (Panes::new(Arc::clone(&aggregate), keyed.is_permanent(), keyed.heap()), Arc::clone(&split));
             if wiring.is_lone() {
-                return wiring.in_place(inputs, keyed.lag, Splitting::new(panes, split));
+                return wiring.in_place(inputs, Splitting::new(panes, split));
             }
             let rows = wiring.stateless(inputs, move |input, _| {
                 flat_map::map(input, |row: R, start| {
@@ -93,7 +93,7 @@ impl<R: Data> Stream<R> {
                     (key, value)
                 })
             });
-            wiring.keyed(vec![rows], keyed.lag, panes)
+            wiring.keyed(vec![rows], panes)
         })
     }
 }

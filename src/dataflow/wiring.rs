@@ -18,6 +18,8 @@ pub(super) struct Edge(pub usize);
 
 pub(super) struct Wiring {
     share: Share,
+    /// How far the frontiers of the node being added are held back.
+    lag: Span,
     /// Each after those that it reads. The sources are first.
     pub stages: Vec<Stage>,
     /// Of the operators that have state.
@@ -47,9 +49,12 @@ pub(super) struct Routing {
 impl Wiring {
     /// Also gives the result's edge.
     pub fn of(graph: &Graph, share: Share) -> (Wiring, Edge) {
-        let mut wiring = Wiring { share, stages: Vec::new(), kinds: Vec::new() };
+        let mut wiring = Wiring { share, lag: Span::ZERO, stages: Vec::new(), kinds: Vec::new() };
         let sources = graph.sources().map(|_| wiring.add(Vec::new(), Work::Pass)).collect();
-        let result = graph.fold(sources, |node, inputs| node.logic.wire(inputs, &mut wiring));
+        let result = graph.fold(sources, |node, inputs| {
+            wiring.lag = node.inputs.iter().map(|input| input.facts.lag).max().unwrap_or(Span::ZERO);
+            node.logic.wire(inputs, &mut wiring)
+        });
         (wiring, result)
     }
 
@@ -88,22 +93,21 @@ impl Wiring {
     pub fn keyed<K: Data, V: Data, O: KeyedOperator<Input = (K, V)>>(
         &mut self,
         inputs: Vec<Edge>,
-        lag: Span,
         operator: O,
     ) -> Edge {
         let open = |parcel: Parcel| -> Erased { Rc::new(parcel.open::<Vec<Stamped<(K, V)>>>()) };
         let routing = Routing { share_out: share_out::<K, V>, open };
-        self.play(inputs, lag, Box::new(Player::new(operator)), Some(routing))
+        self.play(inputs, Box::new(Player::new(operator)), Some(routing))
     }
 
     /// An operator with state, which each worker runs on the changes that it has already.
     #[cfg(feature = "cli")]
-    pub fn in_place<O: KeyedOperator>(&mut self, inputs: Vec<Edge>, lag: Span, operator: O) -> Edge {
-        self.play(inputs, lag, Box::new(Player::new(operator)), None)
+    pub fn in_place<O: KeyedOperator>(&mut self, inputs: Vec<Edge>, operator: O) -> Edge {
+        self.play(inputs, Box::new(Player::new(operator)), None)
     }
 
-    fn play(&mut self, inputs: Vec<Edge>, lag: Span, player: Box<dyn AnyPlayer>, routing: Option<Routing>) -> Edge {
-        let post = Post { number: self.kinds.len(), lag, share: self.share, player };
+    fn play(&mut self, inputs: Vec<Edge>, player: Box<dyn AnyPlayer>, routing: Option<Routing>) -> Edge {
+        let post = Post { number: self.kinds.len(), lag: self.lag, share: self.share, player };
         self.kinds.push(post.player.kind());
         self.add(inputs, Work::Play(post, routing))
     }

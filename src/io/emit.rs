@@ -55,6 +55,8 @@ pub(crate) struct Emitter {
     closed: Vec<Event<Row>>,
     /// For `snapshot` and `complete`, the rows that are valid.
     valid: Copies,
+    /// For `snapshot`, how many events have ended by its instant.
+    ended: i64,
     moves: Moves,
     order: Vec<Direction>,
     latest_arrival: Time,
@@ -128,6 +130,7 @@ impl Emitter {
             open: OpenEvents::new(stream.facts().settles_after()),
             closed: Vec::new(),
             valid: Copies::new(),
+            ended: 0,
             moves: Moves::default(),
             order: order.to_vec(),
             latest_arrival: Time::NEG_INFINITY,
@@ -258,6 +261,11 @@ impl Emitter {
         }
     }
 
+    /// Whether it is a snapshot that is empty although the result has had rows.
+    pub fn is_empty_by_ends(&self) -> bool {
+        self.valid.is_empty() && self.ended > 0
+    }
+
     /// Leaves the target whole, even if the run has failed.
     pub fn close(&mut self) -> io::Result<()> {
         if let Out::Rows(writer) = &mut self.output { writer.close() } else { self.redraw(true) }
@@ -275,6 +283,8 @@ impl Emitter {
     fn count_at(&mut self, instant: Time, change: Change<Row>) {
         let covers = |end: Time| change.start <= instant && (instant < end || end == Time::INFINITY);
         let more = i64::from(covers(change.new_end)) - i64::from(covers(change.old_end));
+        let has_ended = |end: Time| change.start < end && end <= instant && end.is_finite();
+        self.ended += i64::from(has_ended(change.new_end)) - i64::from(has_ended(change.old_end));
         if more != 0 {
             add_copies(&mut self.valid, change.row, more);
         }

@@ -8,6 +8,7 @@ pub(crate) mod formats;
 #[cfg_attr(not(feature = "kafka"), path = "kafka/absent.rs")]
 pub(crate) mod kafka;
 mod late_output;
+mod leap_warnings;
 mod loose_rows;
 mod mark;
 mod open_events;
@@ -30,6 +31,7 @@ pub(crate) use console::{tell, tell_unescaped, warn};
 pub(crate) use emit::{Emit, Emitter, Keeping, SavedEmitter};
 pub(crate) use formats::{RawRow, TimedFile};
 pub(crate) use late_output::LateOutput;
+pub(crate) use leap_warnings::LeapWarnings;
 pub(crate) use loose_rows::{LooseRows, RowNumber};
 pub(crate) use mark::Mark;
 pub(crate) use parts::Rolling;

@@ -66,6 +66,8 @@ struct Reader<'a> {
     /// The claims of retractions that came before their inserts.
     claims: Vec<Claim>,
     latest_arrival: Option<Time>,
+    /// That of the highest sync.
+    sync_line: u64,
 }
 
 impl Recording {
@@ -94,6 +96,7 @@ impl Recording {
             ids: Ids::new(false, Span::INFINITY),
             claims: Vec::new(),
             latest_arrival: None,
+            sync_line: 0,
         };
         let must_close = bytes.length.is_none() && !rules.allow_unsealed_end;
         reader.read_all(Lines::new(bytes), must_close, take).map_err(|error| error.in_file(&file))
@@ -166,7 +169,9 @@ impl Reader<'_> {
             }
             Said::Sync(time) => {
                 self.recording.syncs += 1;
-                self.recording.sealed = self.recording.sealed.max(time);
+                if time > self.recording.sealed {
+                    (self.recording.sealed, self.sync_line) = (time, line);
+                }
                 self.sync(time)?;
             }
             Said::Tick => {}
@@ -176,10 +181,10 @@ impl Reader<'_> {
     }
 
     fn receive(&mut self, arrival: Time, message: Message<RowNumber>) -> Result<()> {
-        let scale = self.recording.valid_scale();
+        let (scale, sync_line) = (self.recording.valid_scale(), self.sync_line);
         self.ids.receive(&mut self.intake, &mut self.inlet, arrival, message).map_err(|error| match error {
             Error::Late { sync_time, sealed, .. } => DataError::new(
-                format!("this message is about {}, but an earlier one synced to {}", scale.show(sync_time), scale.show(sealed)),
+                format!("this message is about {}, but an earlier one synced to {}, on line {sync_line}", scale.show(sync_time), scale.show(sealed)),
                 "a sync promises that nothing before it will change; mend or remove it, or pass the file through `recant run --late drop`",
             ),
             other => DataError::of_run(other, scale),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Disorder, percentile};
 use crate::consistency::{Clock, Ids, Inlet, Intake, LatePolicy, Level, Message};
-use crate::io::{Body, DataError, Record, Scales, Source};
+use crate::io::{Body, DataError, LeapWarnings, Record, Scales, Source};
 use crate::model::{Span, Time};
 use crate::operators::Batch;
 use crate::sql::{Plan, Row};
@@ -24,10 +24,14 @@ pub(crate) struct Trace {
 impl Trace {
     pub fn read(sources: Vec<Source>, scales: Scales, keeps_watermarks: bool) -> Result<Trace, DataError> {
         let (mut inputs, mut files, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut leaps = LeapWarnings::default();
         for (index, mut source) in sources.into_iter().enumerate() {
             let (mut records, mut skipped) = (Vec::new(), 0);
             while let Some(mut record) = source.next(None)? {
                 record.watermark = record.watermark.filter(|_| keeps_watermarks);
+                if let Some(time) = record.leap {
+                    warnings.extend(leaps.add(|| record.place.describe(&source.file), time, scales.valid));
+                }
                 match &mut record.body {
                     Body::Skipped(_) => skipped += 1,
                     Body::Stop => {
@@ -52,6 +56,7 @@ impl Trace {
             inputs.push(records);
             files.push(source.file);
         }
+        warnings.extend(leaps.total());
         let records = inputs.into_iter().kmerge_by(|a, b| (a.1.order(), a.0) < (b.1.order(), b.0)).collect();
         Ok(Trace { records, files, scales, warnings })
     }
@@ -127,11 +132,19 @@ impl Trace {
         let mut inlet = Inlet { name: String::new(), index: 0, accepted: Batch::with_capacity(1), refused: Vec::new() };
         let mut ids = self.files.iter().map(|_| Ids::new(false, Span::INFINITY)).collect_vec();
         let mut changes = Vec::new();
-        for &(input, Record { arrival, ref body, .. }) in &self.records {
+        for &(input, Record { arrival, ref body, clock_limit, .. }) in &self.records {
             let arrival = arrival.next_multiple_of(tick);
+            // A leap makes nothing late, so it has no part in sizing a lag.
+            let mut keep = |time: Time| {
+                if time <= clock_limit {
+                    changes.push((arrival, time));
+                }
+            };
             let message = match body {
                 Body::Row(event) => {
-                    changes.extend((event.start < event.end).then_some((arrival, event.start)));
+                    if event.start < event.end {
+                        keep(event.start);
+                    }
                     continue;
                 }
                 Body::Message { message: Message::Insert { id, event } } => {
@@ -144,7 +157,7 @@ impl Trace {
             };
             // A faulty message is reported, with its line, when the trace is played.
             let _ = ids[input].receive(&mut intake, &mut inlet, arrival, message);
-            changes.extend(inlet.accepted.changes.drain(..).map(|stamped| (arrival, stamped.change.sync_time())));
+            inlet.accepted.changes.drain(..).for_each(|stamped| keep(stamped.change.sync_time()));
         }
         Disorder::of(&changes, self.scales)
     }

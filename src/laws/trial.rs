@@ -38,9 +38,10 @@ pub(super) struct Rig<R, S> {
 
 impl<R: Data, S: Data> Rig<R, S> {
     pub fn new(query: &OfInputs<Stream<R>, Stream<S>>, logs: &[bool]) -> Self {
+        // The laws take the event clock to be the highest sync time, whatever times a case has.
         let feed = |(index, &is_log): (usize, &bool)| match (is_log, format!("input {index}")) {
-            (true, name) => Feed::Log(Input::log(&name)),
-            (false, name) => Feed::Changes(Input::changes(&name)),
+            (true, name) => Feed::Log(Input::log(&name).trust_times()),
+            (false, name) => Feed::Changes(Input::changes(&name).trust_times()),
         };
         let feeds: Vec<Feed<R>> = logs.iter().enumerate().map(feed).collect();
         let stream = |feed: &Feed<R>| match feed {

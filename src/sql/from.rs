@@ -161,7 +161,14 @@ impl Planner<'_> {
             if let JoinConstraint::On(condition) = constraint {
                 on = self.bind_on(condition, &scope, &(&first.columns() | &second.columns()))?;
             }
-            let tree = first.attach(Attachment { kind, rows: second, on, as_of, span: join.relation.span() });
+            let tree = first.attach(Attachment {
+                kind,
+                rows: second,
+                on,
+                as_of,
+                span: join.relation.span(),
+                revision: self.revision,
+            });
             left = Joined { tree, scope: only_left.unwrap_or(scope) };
         }
         Ok(left)

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use sqlparser::tokenizer::Span;
 
+use super::Revision;
 use super::bounds::Bounds;
 use super::expr::{Columns, EQUALS, Expr, Function, columns_of, new_columns};
 use super::offset::{FAR, Offset, span_of, ticks_of};
@@ -33,6 +34,7 @@ pub(super) struct Attachment {
     /// For a join to versions, the time of the left row at which they are valid.
     pub as_of: Option<Expr>,
     pub span: Span,
+    pub revision: Revision,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +54,7 @@ impl Tree {
     }
 
     pub fn join(self, kind: Kind, rows: Tree, on: Vec<Condition>) -> Tree {
-        self.attach(Attachment { kind, rows, on, as_of: None, span: Span::empty() })
+        self.attach(Attachment { kind, rows, on, as_of: None, span: Span::empty(), revision: Revision::Current })
     }
 
     pub fn attach(self, attachment: Attachment) -> Tree {
@@ -76,7 +78,7 @@ impl Tree {
 
     /// The rows that pass `conditions`, with at least the `wanted` columns.
     pub fn lower(&self, mut conditions: Vec<Condition>, wanted: &Columns) -> Stage {
-        let (left, Attachment { kind, rows: right, on, as_of, .. }) = match self {
+        let (left, Attachment { kind, rows: right, on, as_of, revision, .. }) = match self {
             Tree::Leaf(stage) => return Stage::clone(stage).require(conditions),
             Tree::Started(rows, start) => {
                 let below = take_within(&mut conditions, rows);
@@ -95,7 +97,7 @@ impl Tree {
         };
         let wanted = wanted | &read_by(&conditions);
         let needed = &(&wanted | &read_by(&on)) | &columns_of(as_of);
-        let mut join = Join::new(*kind, left.lower(to_left, &needed), right.lower(to_right, &needed), on);
+        let mut join = Join::new(*kind, *revision, left.lower(to_left, &needed), right.lower(to_right, &needed), on);
         match as_of {
             Some(time) if !join.sides[1].stream.facts().timeless => join.as_of(time, &wanted),
             // A static table has one version, which is valid at any time that is not NULL.
@@ -117,6 +119,7 @@ fn take_within(conditions: &mut Vec<Condition>, tree: &Tree) -> Vec<Condition> {
 /// Each pair of things here is the left side's, and the right's.
 pub(super) struct Join {
     pub kind: Kind,
+    revision: Revision,
     pub sides: [Stage; 2],
     bounds: [Bounds; 2],
     on: Vec<Condition>,
@@ -132,9 +135,10 @@ pub(super) struct Keys {
 }
 
 impl Join {
-    fn new(kind: Kind, left: Stage, right: Stage, on: Vec<Condition>) -> Join {
+    fn new(kind: Kind, revision: Revision, left: Stage, right: Stage, on: Vec<Condition>) -> Join {
         Join {
             kind,
+            revision,
             bounds: [Bounds::new(&left, &right, &on), Bounds::new(&right, &left, &on)],
             sides: [left, right],
             on,
@@ -183,9 +187,10 @@ impl Join {
         let stream = match (self.kind, bounds.deadline(rows)) {
             (Kind::Semi, _) => rows.stream.matched(&matches, span_of(reach)),
             (Kind::Lookup, _) | (_, None) => rows.stream.unmatched(&matches, span_of(reach)),
-            (_, Some(deadline)) => {
-                rows.stream.unmatched_from(&matches, span_of(if bounds.are_firm() { 0 } else { FAR }), deadline)
+            (_, Some(deadline)) if self.revision == Revision::Format1 => {
+                rows.stream.unmatched_if_lasting(&matches, bounds.are_firm(), deadline)
             }
+            (_, Some(deadline)) => rows.stream.unmatched_from(&matches, span_of(reach), bounds.are_firm(), deadline),
         };
         // A result starts when its row or a partner starts, or ends.
         let longest_life = ticks_of(rows.stream.facts().of_union(matches.facts()).longest_life());

@@ -55,6 +55,7 @@ mod typing;
 mod value;
 mod windows;
 
+use crate::dataflow::Revision;
 #[cfg(feature = "kafka")]
 pub(crate) use connector::Startup;
 pub(crate) use connector::{Connector, Route};

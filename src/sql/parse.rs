@@ -6,6 +6,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
+use super::Revision;
 use super::bind::parts_of;
 use super::error::{Result, SqlError, nearest};
 use super::insert::Target;
@@ -46,6 +47,7 @@ pub(crate) struct Script {
     pub(super) statements: Vec<Statement>,
     /// Whether the text speaks of dates, timestamps or intervals.
     pub(super) mentions_calendar: bool,
+    pub revision: Revision,
 }
 
 /// A query whose result is written, to a sink if it has a `target`.
@@ -142,7 +144,13 @@ impl Script {
             Parser::new(&Flink).with_recursion_limit(MAX_PARSER_DEPTH).with_tokens_with_locations(tokens.clone());
         let mut reader = Reader { parser, tokens };
 
-        let mut script = Script { tables: Vec::new(), views: Vec::new(), statements: Vec::new(), mentions_calendar };
+        let mut script = Script {
+            tables: Vec::new(),
+            views: Vec::new(),
+            statements: Vec::new(),
+            mentions_calendar,
+            revision: Revision::Current,
+        };
         loop {
             // All of a script's INSERTs run together, so the brackets of a statement set say nothing more.
             while reader.parser.consume_token(&Token::SemiColon)

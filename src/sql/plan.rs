@@ -70,7 +70,7 @@ impl Script {
     }
 
     fn plan_on(&self, scale: Scale, clips: bool) -> Result<Plan> {
-        let mut planner = Planner::new(&self.tables, scale, clips);
+        let mut planner = Planner::new(&self.tables, scale, clips, self.revision);
         for view in &self.views {
             let relation = planner.query(&view.query).map_err(|error| error.or_at(view.name.span))?;
             planner.views.push((&view.name.value, relation.renamed(view.columns.iter(), view.name.span)?));

@@ -15,7 +15,7 @@ use super::relation::{Column, Origin, Relation};
 use super::selection::Selection;
 use super::stage::Stage;
 use super::value::heap_bytes;
-use super::{Feed, Format, Row, Scale, Table, Value, sets};
+use super::{Feed, Format, Revision, Row, Scale, Table, Value, sets};
 use crate::dataflow::{Ends, Facts, Input, Stream};
 
 /// Timely's set-up and `explain` both take time and stack for each operator.
@@ -35,13 +35,25 @@ pub(super) struct Planner<'a> {
     pub scale: Scale,
     /// Whether a late row may be given another start than its column says.
     clips: bool,
+    pub revision: Revision,
     relations: usize,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(tables: &'a [Table], scale: Scale, clips: bool) -> Self {
+    pub fn new(tables: &'a [Table], scale: Scale, clips: bool, revision: Revision) -> Self {
         let (feeds, views, local_views) = (vec![None; tables.len()], Vec::new(), Vec::new());
-        Planner { tables, feeds, views, local_views, planned: HashMap::new(), outer: None, scale, clips, relations: 0 }
+        Planner {
+            tables,
+            feeds,
+            views,
+            local_views,
+            planned: HashMap::new(),
+            outer: None,
+            scale,
+            clips,
+            revision,
+            relations: 0,
+        }
     }
 
     pub fn count_relations(&mut self, count: usize, span: impl FnOnce() -> Span) -> Result<()> {
@@ -98,10 +110,14 @@ impl<'a> Planner<'a> {
             Some((key, _)) => versions(table, &stored, key),
             None => stored.rows(&exprs, "compute the columns"),
         };
-        let relation = Relation { origin: Origin::Table, ..Relation::new(rows, columns) };
+        let has_versions = table.key.is_some() || table.format() == Format::Debezium;
+        let replaces_rows = has_versions && !rows.facts().is_endless() && self.revision == Revision::Current;
+        let origin = if replaces_rows { Origin::Versions } else { Origin::Table };
+        let relation = Relation { origin, ..Relation::new(rows, columns) };
         Ok(self.feeds[index].insert((feed, relation)).1.clone())
     }
 
+    /// Its source judges leaps, since that can read ahead.
     fn feed(&self, table: &Table) -> Result<Feed> {
         let heap_bytes = heap_bytes(table.columns.len());
         if table.format() == Format::Changes {
@@ -109,7 +125,7 @@ impl<'a> Planner<'a> {
                 duration.on(self.scale).map_err(|help| SqlError::new(span, "this duration has a unit").help(help))
             })?;
             let facts = Facts { settled: table.settled, heap_bytes, ..Facts::UNKNOWN };
-            return Ok(Feed::Changes(Input::changes_with(&table.name, facts, dedupe_for)));
+            return Ok(Feed::Changes(Input::changes_with(&table.name, facts, dedupe_for).trust_times()));
         }
         if let Some((_, span)) = table.dedupe_for {
             return Err(SqlError::new(span, "only the `changes` format has ids to recognise repeats by")
@@ -121,7 +137,7 @@ impl<'a> Planner<'a> {
             _ => Facts::LOG,
         };
         let is_synced = table.watermark.is_some() || table.starts_on_arrival();
-        Ok(Feed::Log(Input::log_with(&table.name, Facts { heap_bytes, ..facts }, is_synced)))
+        Ok(Feed::Log(Input::log_with(&table.name, Facts { heap_bytes, ..facts }, is_synced).trust_times()))
     }
 
     pub fn query(&mut self, query: &ast::Query) -> Result<Relation> {

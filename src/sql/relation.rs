@@ -38,6 +38,8 @@ pub(super) struct Column {
 pub(super) enum Origin {
     /// A table, or a filter or projection of one.
     Table,
+    /// The same of a table whose rows are replaced and deleted: one with a key, or a database's changelog.
+    Versions,
     /// Overlapping windows, in the last three columns. `once` has each row but once, with NULLs there.
     Hops {
         once: Stream<Row>,

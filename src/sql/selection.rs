@@ -299,7 +299,7 @@ impl Selection {
             ..Relation::new(stage.rows(&exprs, &action), columns)
         };
         match stage.origin {
-            Origin::Table => Relation { origin: Origin::Table, ..relation },
+            Origin::Table | Origin::Versions => Relation { origin: stage.origin, ..relation },
             Origin::Ranks { column: place, limit, .. } => {
                 match stage.localize(&exprs).iter().position(|read| *read == Expr::Column(place)) {
                     Some(column) => {

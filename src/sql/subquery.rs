@@ -19,7 +19,7 @@ use super::relation::Relation;
 use super::selection::Partners;
 use super::stage::{Condition, Stage, label};
 use super::typing::{Typed, compare};
-use super::{Type, Value};
+use super::{Revision, Type, Value};
 
 /// A subquery's rows.
 struct Subquery {
@@ -90,7 +90,14 @@ impl Binder<'_, '_> {
         let grouping = Grouping::new(keys, (first..).zip(calls).collect());
         on.iter_mut().for_each(|condition| grouping.rewrite(&mut condition.expr));
         let rows = Tree::of(grouping.lower(&stage, None, &format!("the value of ({})", label(query))));
-        self.lookups.push(Attachment { kind: Kind::Lookup, rows, on, as_of: None, span: query.span() });
+        self.lookups.push(Attachment {
+            kind: Kind::Lookup,
+            rows,
+            on,
+            as_of: None,
+            span: query.span(),
+            revision: Revision::Current,
+        });
         std::array::from_fn(|index| Expr::Column(first + index))
     }
 
@@ -147,6 +154,7 @@ impl Binder<'_, '_> {
             let expr = compare(EQUALS, self.bind(operand)?, value, operand)?.expr;
             on.push(Condition { expr, label: label(operand) });
         }
-        Ok(Some(Attachment { kind, rows, on, as_of: None, span: query.span() }))
+        let revision = self.host.as_ref().map_or(Revision::Current, |(planner, _)| planner.revision);
+        Ok(Some(Attachment { kind, rows, on, as_of: None, span: query.span(), revision }))
     }
 }

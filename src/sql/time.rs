@@ -7,6 +7,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, SpanRelativeTo, civil};
 
 use super::{Type, Value};
+use crate::consistency::LeapGuard;
 use crate::model::{Span, Time};
 
 pub(super) const MICROS_PER_SECOND: i64 = 1_000_000;
@@ -22,6 +23,13 @@ pub(crate) enum Scale {
 }
 
 impl Scale {
+    pub fn leap_guard(self) -> LeapGuard {
+        match self {
+            Scale::Ticks => LeapGuard::FOR_TICKS,
+            Scale::Timestamps => LeapGuard::FOR_TIMESTAMPS,
+        }
+    }
+
     pub fn of(column: Type) -> Option<Scale> {
         match column {
             Type::Int | Type::BigInt => Some(Scale::Ticks),

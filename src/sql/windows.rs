@@ -33,7 +33,7 @@ struct Timed {
     scale: Scale,
 }
 
-/// A short call still counts in its hour; but a superseded aggregate must not count twice.
+/// A short call still counts in its hour; but a replaced version or a superseded aggregate must not count twice.
 pub(super) fn as_windows_read(relation: Relation) -> Relation {
     match relation.origin {
         Origin::Table if !relation.stream.facts().is_endless() => {

@@ -5,6 +5,7 @@ mod bad_queries;
 // Crashes can be asked for only in a debug build.
 #[cfg(all(unix, debug_assertions))]
 mod checkpoints;
+mod defaults;
 mod describe;
 mod documented;
 mod field_cases;
@@ -14,6 +15,7 @@ mod frozen;
 mod generate;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod leaps;
 mod lifetimes;
 mod live;
 mod ordered;

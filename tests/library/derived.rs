@@ -313,15 +313,17 @@ impl OfTwo {
     }
 }
 
-/// The rows with no partner, from `wait` after their start; or with no `wait`, those that have one. Rows
-/// that are equal and start together are cut together.
+/// The rows with no partner, from `wait` after their start or from their last instant; or with no `wait`, those that
+/// have one. Rows that are equal and start together are cut together.
 fn sifted(
     rows: &History<(Time, Row)>,
     others: &History<(Time, Row)>,
     meet: impl Fn(&(Time, Row), &(Time, Row)) -> bool,
     wait: Option<i64>,
 ) -> History<Row> {
-    let rows = reference::alter_lifetime(rows, |_, start, end| (start + Span::new(wait.unwrap_or(0)), end));
+    let rows = reference::alter_lifetime(rows, |_, start, end| {
+        ((start + Span::new(wait.unwrap_or(0))).min(end - Span::new(1)), end)
+    });
     let counts = by_instant(&[&rows, others], |valid| {
         let is_kept = |row: &&(Time, Row)| valid[1].iter().any(|other| meet(row, other)) == wait.is_none();
         valid[0].iter().filter(is_kept).copied().dedup_with_count().collect()

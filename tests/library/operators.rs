@@ -104,7 +104,20 @@ proptest! {
         run.sync(&input, 0, 100).unwrap();
         run.step().unwrap();
         let synced = run.drain().find_map(|output| if let Output::Sync { time, .. } = output { Some(time) } else { None });
-        prop_assert_eq!(synced.unwrap_or(Time::NEG_INFINITY), Time::new(100) - plan.lag());
+        let [earliest, latest] = [1, 0].map(|per_wait| Time::new(100) - plan.lag(Span::new(per_wait)));
+        prop_assert!((earliest..=latest).contains(&synced.unwrap_or(Time::NEG_INFINITY)));
+    }
+}
+
+#[test]
+fn a_join_that_waits_holds_back_a_tick_only_for_rows_that_can_be_cut_short() {
+    let input = Input::<Row>::log("t");
+    let rows = input.stream();
+    for (left, lag) in [(rows.clone(), 0), (rows.distinct().inserts(), 0), (rows.distinct(), 1)] {
+        let mut run = Run::new(&left.pairing(&rows).within(0..=5).anti(), Level::STRONG).unwrap();
+        run.sync(&input, 0, 100).unwrap();
+        run.step().unwrap();
+        assert_eq!(Vec::from_iter(run.drain()), [Output::Sync { arrival: Time::new(0), time: Time::new(100 - lag) }]);
     }
 }
 

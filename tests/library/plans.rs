@@ -223,15 +223,18 @@ impl Plan {
         }
     }
 
-    /// How far the output's frontiers are held back.
-    pub fn lag(&self) -> Span {
+    /// How far the output's frontiers are held back, if each join that waits for partners adds `per_wait`.
+    pub fn lag(&self, per_wait: Span) -> Span {
         match self {
             Plan::Input(_) | Plan::Constant => Span::ZERO,
-            Plan::Unary(Unary::Shift(by), input) => input.lag() + Span::new((-by).max(0)),
-            Plan::Unary(Unary::Tail(length), input) => input.lag() + Span::new(*length),
+            Plan::Unary(Unary::Shift(by), input) => input.lag(per_wait) + Span::new((-by).max(0)),
+            Plan::Unary(Unary::Tail(length), input) => input.lag(per_wait) + Span::new(*length),
             Plan::Unary(Unary::Mirror, _) => Span::INFINITY,
-            Plan::Unary(_, input) => input.lag(),
-            Plan::Binary(_, left, right) => left.lag().max(right.lag()),
+            Plan::Unary(_, input) => input.lag(per_wait),
+            Plan::Binary(Binary::Derived(OfTwo::Paired { gaps: Some(_), .. }), left, right) => {
+                left.lag(per_wait).max(right.lag(per_wait)) + per_wait
+            }
+            Plan::Binary(_, left, right) => left.lag(per_wait).max(right.lag(per_wait)),
         }
     }
 }

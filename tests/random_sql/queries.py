@@ -59,6 +59,8 @@ class Maker:
         inserts = f"SELECT k, v, t FROM {name} WHERE start <= :now"
         if name != "fixed" and may_be_fixed and self.rng.random() < 0.15:
             return Query(f"SELECT {columns} FROM LIFETIME(TABLE {name}, 5)", f"{inserts} AND :now < start + 5")
+        if name == "keyed":
+            return Query(f"SELECT {columns} FROM {name}", f"{inserts} AND :now < end")
         return Query(f"SELECT {columns} FROM {name}", f"{inserts} AND :now < end", inserts, name != "fixed")
 
     def condition(self, row: str) -> str:
@@ -104,14 +106,17 @@ class Maker:
     def interval(self, _depth: int) -> Query:
         least, kind = self.rng.randint(-4, 2), self.pick("LEFT", "RIGHT", "FULL")
         most = least + self.rng.randint(0, 6)
-        query = both(
+        sides = [self.table(may_be_fixed=False), self.table(may_be_fixed=False)]
+        text = (
             f"SELECT l.k AS k, r.v AS v, COALESCE(l.t, r.t) AS t FROM ({{}}) l {kind} JOIN ({{}}) r"
-            f" ON l.k = r.k AND r.t BETWEEN l.t + {least} AND l.t + {most}",
-            self.table(may_be_fixed=False),
-            self.table(may_be_fixed=False),
+            f" ON l.k = r.k AND r.t BETWEEN l.t + {least} AND l.t + {most}"
         )
-        decided = f"(r.t IS NOT NULL OR l.t + {most} <= :now) AND (l.t IS NOT NULL OR r.t - {least} <= :now)"
-        return replace(query, sqlite=f"{query.sqlite} WHERE {decided}")
+        # A row is decided at its deadline, or at its own last instant.
+        with_ends = [side.sqlite.replace("k, v, t", "k, v, t, end AS e", 1) for side in sides]
+        left_is_decided = f"r.t IS NOT NULL OR MIN(l.t + {most}, l.e - 1) <= :now"
+        right_is_decided = f"l.t IS NOT NULL OR MIN(r.t - {least}, r.e - 1) <= :now"
+        sqlite = f"{text.format(*with_ends)} WHERE ({left_is_decided}) AND ({right_is_decided})"
+        return replace(both(text, *sides), sqlite=sqlite)
 
     def combined(self, depth: int) -> Query:
         operator, sides = self.pick("UNION", "EXCEPT", "INTERSECT"), (self.part(depth), self.part(depth))

@@ -1,11 +1,12 @@
-//! What goes wrong without stopping a run: late messages, unreadable rows and row errors. The first few of each
+//! What goes wrong without stopping a run: late messages, leaps, unreadable rows and row errors. The first few of each
 //! kind are told, and those that are left out are kept in files.
 
 use std::io::Write;
 
 use crate::cli::failure::{Failure, warn};
 use crate::cli::summary::Progress;
-use crate::io::{DataError, LateOutput, Place, Scales, write_skipped};
+use crate::io::{DataError, LateOutput, LeapWarnings, Place, Scales, write_skipped};
+use crate::model::Time;
 use crate::sql::Row;
 use crate::{Message, Refusal, Refused, RowError};
 
@@ -18,6 +19,7 @@ pub(in crate::cli) struct Incidents {
     scales: Scales,
     refusals: u64,
     row_errors: u64,
+    pub leaps: LeapWarnings,
     pub skipped: u64,
 }
 
@@ -30,7 +32,15 @@ fn count_and_tell(count: &mut u64, progress: &Progress, text: impl FnOnce() -> S
 
 impl Incidents {
     pub fn new(late: Option<LateOutput>, skipped_output: Option<Box<dyn Write + Send>>, scales: Scales) -> Incidents {
-        Incidents { late, skipped_output, scales, refusals: 0, row_errors: 0, skipped: 0 }
+        Incidents {
+            late,
+            skipped_output,
+            scales,
+            refusals: 0,
+            row_errors: 0,
+            leaps: LeapWarnings::default(),
+            skipped: 0,
+        }
     }
 
     pub fn skip(&mut self, input: &str, error: &DataError, progress: &Progress) -> Result<(), Failure> {
@@ -59,6 +69,7 @@ impl Incidents {
         file: &str,
         place: Option<&Place>,
         sinks: Option<&str>,
+        sealer: impl FnOnce() -> String,
         progress: &Progress,
     ) {
         if refused.reason == Refusal::InsertDropped {
@@ -67,13 +78,19 @@ impl Incidents {
         count_and_tell(&mut self.refusals, progress, || {
             let place = place.filter(|_| refused.reason == Refusal::Late).cloned().unwrap_or_default();
             let error = place.locate(DataError::new(describe(refused, self.scales), ""), file);
-            format!(
-                "{}: {}{}",
-                error.place(),
-                error.message,
-                sinks.map_or(String::new(), |sinks| format!(" for {sinks}"))
-            )
+            let whose = sinks.map_or(String::new(), |sinks| format!(" for {sinks}"));
+            let cause = match refused.reason {
+                Refusal::Late => format!("; the input was sealed past it by {}", sealer()),
+                _ => String::new(),
+            };
+            format!("{}: {}{whose}{cause}", error.place(), error.message)
         });
+    }
+
+    pub fn warn_of_leap(&mut self, time: Time, file: &str, place: &Place, progress: &Progress) {
+        if let Some(warning) = self.leaps.add(|| place.describe(file), time, self.scales.valid) {
+            progress.suspend(|| warn(&warning));
+        }
     }
 
     pub fn warn_of_row(&mut self, error: &RowError, progress: &Progress) {

@@ -44,6 +44,11 @@ impl Place {
         }
     }
 
+    /// Its file and line, or its partition and offset, in the source of this name.
+    pub fn describe(&self, source: &str) -> String {
+        self.locate(DataError::new("", ""), source).place()
+    }
+
     pub fn partition(&self) -> Option<u32> {
         self.part.as_ref()?.partition
     }

@@ -11,7 +11,7 @@ use super::item::{Content, Item, Place};
 use super::journal::{Entry, Journal};
 use super::live::{BATCHES_WAITING, Batch, Inbox};
 use super::record::{Body, Record};
-use super::{PlainEvents, Records, Source};
+use super::{PlainEvents, PlainOutcome, Records, Source};
 use crate::consistency::next_arrival;
 use crate::io::{DataError, Result};
 use crate::model::{Event, Span, Time};
@@ -155,12 +155,12 @@ impl Merge {
     }
 
     /// Offers `take` the plain events that come next, if those are of `input`, with their watermark's lag. It gives back
-    /// one that it has drawn and cannot take, if any. This gives how many it took, and that one's record.
+    /// one that it has drawn and cannot take, if any.
     pub fn offer_plain(
         &mut self,
         input: usize,
         take: impl FnOnce(&mut PlainEvents<'_>, Option<Span>) -> Option<(Time, Event<Row>)>,
-    ) -> Option<(u64, Option<Record>)> {
+    ) -> Option<PlainOutcome> {
         let is_hurried = self.journal.is_none() && self.tempo.speed.is_none() && !self.has_live;
         if !is_hurried || !self.is_open[input] || self.heads[input].is_some() || self.was_interrupted() {
             return None;
@@ -174,12 +174,10 @@ impl Merge {
         let (left, (line, arrival)) = (take(&mut events, lag), *events.latest);
         self.latest_arrival = self.latest_arrival.max(arrival);
         let left = left.map(|(_, event)| Record {
-            place: Place { part: None, line },
-            arrival,
             watermark: lag.map(|lag| event.start - lag),
-            body: Body::Row(event),
+            ..Record::new(Place { part: None, line }, arrival, Body::Row(event))
         });
-        Some((events.taken - u64::from(left.is_some()), left))
+        Some(PlainOutcome { taken: events.taken - u64::from(left.is_some()), leading_line: events.highest.1, left })
     }
 
     /// Whether each stored input that is open has its next record ready.

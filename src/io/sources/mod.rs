@@ -8,11 +8,13 @@ mod files;
 mod follow;
 pub(super) mod item;
 mod journal;
+mod leaps;
 pub(super) mod live;
 mod merge;
 mod partitions;
 mod plain;
 pub(super) mod position;
+mod read_ahead;
 mod record;
 mod recorded;
 mod socket;
@@ -30,7 +32,7 @@ pub(crate) use item::Place;
 pub(crate) use journal::{Resumed, SavedInputs};
 pub(crate) use live::Inbox;
 pub(crate) use merge::{Merge, Next, Tempo};
-pub(crate) use plain::PlainEvents;
+pub(crate) use plain::{PlainEvents, PlainOutcome};
 pub(crate) use record::{Body, Record};
 pub(crate) use recorded::{Header, Recorder, SavedRecorder};
 
@@ -110,9 +112,8 @@ impl Source {
                 (Some(files.length), Arc::clone(&files.position), Box::new(files))
             }
         };
-        let stored = Stored::new(items, Timing::new(table), file)?;
-        let (valid_scale, arrival_scale) = stored.scales();
-        let arrival_scale = if table.is_live() { Some(Scale::Timestamps) } else { arrival_scale };
+        let stored = Stored::new(items, Timing::new(table), file, !is_topic && length.is_none())?;
+        let (valid_scale, arrival_scale) = stored.scales;
         let records =
             if length.is_some() { Records::Direct(Box::new(stored)) } else { Records::Piped(stored.on_thread()?) };
         let is_pipe = !is_topic && (length.is_none() || path == Path::new("-"));
@@ -152,14 +153,16 @@ impl Source {
             }
             _ => Box::new(follow::follow(table, path, &bookmarks)?),
         };
-        let shown = inbox.start(input, reader, awaits_scale)?;
+        let valid_scale = table.scale().or(inbox.start(input, reader, awaits_scale)?);
+        let mut timing = Timing::new(table);
+        timing.set_scales(valid_scale, Some(Scale::Timestamps));
         Ok(Source {
             file: file.to_owned(),
-            valid_scale: table.scale().or(shown),
+            valid_scale,
             arrival_scale: Some(Scale::Timestamps),
             length: None,
             position: Arc::default(),
-            records: Records::Live(Box::new(Timing::new(table))),
+            records: Records::Live(Box::new(timing)),
             is_pipe: false,
             has_own_arrivals: false,
             ranges: Bookmarks::new(),
@@ -185,9 +188,7 @@ impl Source {
         match received {
             Ok(record) => record.map(Some),
             Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => {
-                Err(DataError::new("its reader stopped", "this is a fault in recant; please report it"))
-            }
+            Err(RecvTimeoutError::Disconnected) => Err(read_ahead::reader_stopped()),
         }
         .map_err(|error| error.or_in_file(&self.file))
     }

@@ -1,6 +1,7 @@
 //! A file's rows as events, for as long as nothing about them needs saying. This spares each the way through an item, a
 //! record and the merge, which would take longer than most queries do.
 
+use super::record::Record;
 use super::timing::Timing;
 use crate::io::formats::ReadyRows;
 use crate::model::{Event, Time};
@@ -8,13 +9,26 @@ use crate::sql::Row;
 
 /// Each comes after its arrival.
 pub(crate) struct PlainEvents<'a> {
-    pub(super) rows: &'a mut ReadyRows,
+    rows: &'a mut ReadyRows,
     pub(super) timing: &'a mut Timing,
     /// The line and arrival of the latest message.
     pub(super) latest: &'a mut (u64, Time),
     /// Another input's turn comes at this arrival.
-    pub(super) until: Time,
+    until: Time,
     pub(super) taken: u64,
+    /// The highest start among those taken, and the first line that has it.
+    pub(super) highest: (Time, u64),
+}
+
+impl<'a> PlainEvents<'a> {
+    pub(super) fn new(
+        rows: &'a mut ReadyRows,
+        timing: &'a mut Timing,
+        latest: &'a mut (u64, Time),
+        until: Time,
+    ) -> Self {
+        PlainEvents { rows, timing, latest, until, taken: 0, highest: (Time::NEG_INFINITY, 0) }
+    }
 }
 
 impl Iterator for PlainEvents<'_> {
@@ -23,9 +37,25 @@ impl Iterator for PlainEvents<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let [start, end, arrival] = self.timing.plain_times(&self.rows.front()?.1)?;
-        let (line, row) = self.rows.pop_front_if(|_| (self.latest.1..self.until).contains(&arrival))?;
+        let is_in_turn = (self.latest.1..self.until).contains(&arrival);
+        if !is_in_turn || !self.timing.progress.leaps.of_starts().take_if_ordinary(start) {
+            return None;
+        }
+        let (line, row) = self.rows.pop_front()?;
         self.timing.note_start(start);
+        if start > self.highest.0 {
+            self.highest = (start, line);
+        }
         (*self.latest, self.taken) = ((line, arrival), self.taken + 1);
         Some((arrival, Event { start, end, row }))
     }
+}
+
+/// What came of offering a run some plain events.
+pub(crate) struct PlainOutcome {
+    pub taken: u64,
+    /// The line with the highest start, which is the one that moved the clock and the watermark if any did.
+    pub leading_line: u64,
+    /// One that was drawn and not taken.
+    pub left: Option<Record>,
 }

@@ -16,6 +16,16 @@ pub(crate) struct Record {
     pub body: Body,
     /// The sync that follows it, by its table's WATERMARK.
     pub watermark: Option<Time>,
+    /// Its time that leaps far ahead of the rest of its input, if one does.
+    #[serde(skip)]
+    pub leap: Option<Time>,
+    /// The latest instant to which it may move the event clock.
+    #[serde(skip, default = "no_limit")]
+    pub clock_limit: Time,
+}
+
+fn no_limit() -> Time {
+    Time::INFINITY
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,13 +52,20 @@ pub(crate) enum Body {
     Idle,
 }
 
+impl Body {
+    /// Whether it is no message, and makes no step.
+    pub fn is_aside(&self) -> bool {
+        matches!(self, Body::Partition { .. } | Body::Skipped(_))
+    }
+}
+
 impl Record {
     pub(super) fn new(place: Place, arrival: Time, body: Body) -> Record {
-        Record { place, arrival, body, watermark: None }
+        Record { place, arrival, body, watermark: None, leap: None, clock_limit: Time::INFINITY }
     }
 
     pub fn is_aside(&self) -> bool {
-        matches!(self.body, Body::Partition { .. } | Body::Skipped(_))
+        self.body.is_aside()
     }
 
     pub fn is_last(&self) -> bool {
@@ -72,7 +89,11 @@ impl Record {
 
     /// Gives a run this record, with the sync that it implies. A `Stop` is the caller's to act on.
     pub fn give(self, run: &mut Run<Row>, feed: &Feed) -> Result<(), Error> {
-        let Record { arrival, body, mut watermark, .. } = self;
+        let Record { arrival, body, mut watermark, clock_limit, .. } = self;
+        match feed {
+            Feed::Log(input) => run.limit_clock(input, clock_limit)?,
+            Feed::Changes(input) => run.limit_clock(input, clock_limit)?,
+        }
         match (body, feed) {
             (Body::Row(event), Feed::Log(input)) => run.insert(input, arrival, event)?,
             (Body::Message { message }, Feed::Changes(input)) => run.send(input, arrival, message)?,

@@ -6,20 +6,35 @@ use serde::{Deserialize, Serialize};
 
 use super::debezium::ChangeLog;
 use super::item::{Content, Item, Place, set_aside};
+use super::leaps::{Leaps, Lookahead, Verdict};
 use super::partitions::{IdlePartitions, Partitions};
 use super::record::{Body, Record};
 use crate::consistency::Message;
 use crate::io::sheet::{Cell, json_keys, write_json_object};
 use crate::io::{DataError, Result};
 use crate::model::{Event, Span, Time};
-use crate::sql::{Row, Supply, Table, Value};
+use crate::sql::{Format, Row, Scale, Supply, Table, Value};
 
 pub(super) struct Timing {
     pub table: Table,
     arrival_column: Option<usize>,
     starts_on_arrival: bool,
     is_debezium: bool,
+    /// Whether arrivals are the source's own and on the scale of valid time, so that they can bear a time out.
+    has_telling_arrivals: bool,
     pub progress: Progress,
+}
+
+/// An item with the times that it has by itself. Its implied arrival and its watermark depend on the other items too.
+pub(super) struct Parsed {
+    pub place: Place,
+    /// Absent if it is implied.
+    pub arrival: Option<Time>,
+    pub body: Body,
+    /// The value of its watermark's column.
+    watermark_column: Option<Time>,
+    /// Its sync time; and that value too, if it is another column's. An infinity cannot leap, and is left out.
+    pub judged_times: [Option<Time>; 2],
 }
 
 /// What the items so far have shown. It is part of checkpoint format 1.
@@ -31,6 +46,8 @@ pub(super) struct Progress {
     changes_at: BTreeMap<(Time, Row), i64>,
     #[serde(skip)]
     pub connector: ConnectorProgress,
+    #[serde(skip, default = "no_leaps")]
+    pub leaps: Leaps,
 }
 
 /// What a resumed live source needs besides, and format 1 lacks.
@@ -40,6 +57,10 @@ pub(super) struct ConnectorProgress {
     idle: IdlePartitions,
 }
 
+fn no_leaps() -> Leaps {
+    Leaps::new(Scale::Ticks.leap_guard())
+}
+
 impl Timing {
     pub fn new(table: &Table) -> Timing {
         Timing {
@@ -47,59 +68,114 @@ impl Timing {
             arrival_column: table.supplied_by(Supply::Arrival),
             starts_on_arrival: table.starts_on_arrival(),
             is_debezium: table.supplied_by(Supply::ChangeTime).is_some(),
+            has_telling_arrivals: false,
             progress: Progress {
                 highest_start: Time::NEG_INFINITY,
                 partitions: Partitions::default(),
                 changes_at: BTreeMap::new(),
                 connector: ConnectorProgress::default(),
+                leaps: no_leaps(),
             },
         }
     }
 
-    /// `source` is the name for errors.
+    /// Takes the scales of valid time and of arrival, before the first record is made.
+    pub fn set_scales(&mut self, valid: Option<Scale>, arrival: Option<Scale>) {
+        let table = &self.table;
+        let has_own_arrivals = table.arrival.is_some() || table.format() == Format::Changes || table.is_live();
+        self.has_telling_arrivals = has_own_arrivals && valid == arrival;
+        self.progress.leaps = Leaps::new(valid.unwrap_or(Scale::Ticks).leap_guard());
+    }
+
+    /// Both steps, for a source that cannot be read ahead. `source` is the name for errors.
+    pub fn record(&mut self, item: Item, source: &str) -> Result<Record> {
+        let parsed = self.parse(item, source)?;
+        Ok(self.finish(parsed, Lookahead::NONE))
+    }
+
     #[inline]
-    pub fn record(&mut self, Item { place, arrival, mut content }: Item, source: &str) -> Result<Record> {
-        let given = arrival.unwrap_or(self.progress.highest_start);
+    pub fn parse(&mut self, Item { place, arrival, mut content }: Item, source: &str) -> Result<Parsed> {
         let applied = if self.is_debezium { self.apply_change(&mut content, &place) } else { Ok(()) };
-        let (arrival, body, mark) = match applied.and_then(|()| self.body(content, arrival, given)) {
+        let (arrival, body, watermark_column) = match applied.and_then(|()| self.body(content, arrival)) {
             Ok(timed) => timed,
             Err(error) => {
                 let item = set_aside(place.locate(error, source), &self.table)?;
-                return self.record(Item { place, ..item }, source);
+                return self.parse(Item { place, ..item }, source);
             }
         };
+        let (sync_time, start_column) = match &body {
+            _ if self.starts_on_arrival => (None, None),
+            Body::Row(event) => (Some(event.start), self.table.start),
+            Body::Message { message } => (Some(message.latest_sync_time()), None),
+            _ => (None, None),
+        };
+        let is_other_column = !self.starts_on_arrival && self.table.watermark.map(|own| own.0) != start_column;
+        let judged_times = [sync_time, watermark_column.filter(|_| is_other_column)];
+        let judged_times = judged_times.map(|time| time.filter(|time| time.is_finite()));
+        Ok(Parsed { place, arrival, body, watermark_column, judged_times })
+    }
+
+    fn telling_arrival(&self, parsed: &Parsed) -> Option<Time> {
+        parsed.arrival.filter(|_| self.has_telling_arrivals)
+    }
+
+    /// Whether [`finish`](Self::finish) would consult the records that follow.
+    #[inline]
+    pub fn needs_lookahead(&mut self, parsed: &Parsed) -> bool {
+        let arrival = self.telling_arrival(parsed);
+        self.progress.leaps.need_lookahead(parsed, arrival)
+    }
+
+    /// Gives the next record its arrival and its watermark, neither of which a leap moves.
+    #[inline]
+    pub fn finish(&mut self, parsed: Parsed, ahead: Lookahead<'_>) -> Record {
+        let telling_arrival = self.telling_arrival(&parsed);
+        let Verdict { leap, clock_limit } = self.progress.leaps.judge(&parsed, telling_arrival, ahead);
+        let Parsed { place, arrival, body, watermark_column, .. } = parsed;
+        match (&body, leap) {
+            (Body::Row(event), None) => self.note_start(event.start),
+            // An arrival of −∞ is for static tables, so a first row that leaps arrives with those after it.
+            (Body::Row(_), Some(_)) if !self.progress.highest_start.is_finite() => {
+                let earliest = ahead.iter().filter_map(|next| next.judged_times[0]).min();
+                self.note_start(earliest.unwrap_or(Time::NEG_INFINITY));
+            }
+            _ => {}
+        }
+        let arrival = arrival.unwrap_or(self.progress.highest_start);
+        let lag = self.table.watermark.map_or(Span::ZERO, |(_, lag)| lag);
+        let mark = watermark_column.filter(|_| leap.is_none()).map(|time| time - lag);
         let watermark = self.input_watermark(&body, place.partition(), mark);
         let watermark = match body {
-            Body::Row(_) | Body::Tick if self.starts_on_arrival => {
-                Some(arrival - self.table.watermark.map_or(Span::ZERO, |(_, lag)| lag))
-            }
+            Body::Row(_) | Body::Tick if self.starts_on_arrival => Some(arrival - lag),
             _ => watermark,
         };
         if let (true, Some(watermark)) = (self.is_debezium, watermark) {
             self.progress.connector.changes.forget_before(watermark);
         }
-        Ok(Record { place, arrival, body, watermark })
+        // A start that is an arrival is not judged.
+        let clock_limit = if self.starts_on_arrival { Time::INFINITY } else { clock_limit };
+        Record { place, arrival, body, watermark, leap, clock_limit }
     }
 
-    /// With its arrival, and its own watermark.
+    /// With its own arrival, and the value of its watermark's column.
     #[inline]
-    fn body(&mut self, content: Content, said: Option<Time>, arrival: Time) -> Result<(Time, Body, Option<Time>)> {
+    fn body(&mut self, content: Content, said: Option<Time>) -> Result<(Option<Time>, Body, Option<Time>)> {
         let body = match content {
-            Content::Change(change) => return self.body(Content::Row(change.row), said, arrival),
+            Content::Change(change) => return self.body(Content::Row(change.row), said),
             Content::Row(mut row) => {
                 return match self.times(&mut row, said) {
-                    Ok(([start, end, arrival], mark)) => Ok((arrival, Body::Row(Event { start, end, row }), mark)),
+                    Ok(([start, end], arrival, mark)) => Ok((arrival, Body::Row(Event { start, end, row }), mark)),
                     Err(error) => Err(self.of_row(error, &row)),
                 };
             }
             Content::Message(message) => {
                 let mark = match &message {
                     Message::Insert { event, .. } => {
-                        self.watermark(&event.row).map_err(|error| self.of_row(error, &event.row))?
+                        self.watermark_column(&event.row).map_err(|error| self.of_row(error, &event.row))?
                     }
                     Message::Retract { .. } => None,
                 };
-                return Ok((arrival, Body::Message { message }, mark));
+                return Ok((said, Body::Message { message }, mark));
             }
             Content::Sync(time) => Body::Sync(time),
             Content::Tick => Body::Tick,
@@ -109,12 +185,12 @@ impl Timing {
             Content::Partition { is_open } => Body::Partition { is_open },
             Content::Unreadable(error) => Body::Skipped(error),
         };
-        Ok((arrival, body, None))
+        Ok((said, body, None))
     }
 
-    /// A row's start, end and arrival, and its watermark.
+    /// A row's start and end, its own arrival, and the value of its watermark's column.
     #[inline]
-    fn times(&mut self, row: &mut Row, said: Option<Time>) -> Result<([Time; 3], Option<Time>)> {
+    fn times(&mut self, row: &mut Row, said: Option<Time>) -> Result<([Time; 2], Option<Time>, Option<Time>)> {
         if let Some((column, ticks)) = self.arrival_column.zip(said.and_then(Time::ticks)) {
             row[column] = Value::Integer(ticks);
         }
@@ -124,10 +200,8 @@ impl Timing {
         if end < start && self.table.skips {
             return Err(DataError::new("the row ends before it starts", "correct the times"));
         }
-        let named = if said.is_some() { said } else { self.time(row, self.table.arrival, None)? };
-        let watermark = self.watermark(row)?;
-        self.note_start(start);
-        Ok(([start, end, named.unwrap_or(self.progress.highest_start)], watermark))
+        let arrival = if said.is_some() { said } else { self.time(row, self.table.arrival, None)? };
+        Ok(([start, end], arrival, self.watermark_column(row)?))
     }
 
     /// Whether a row's times are all in its columns, and its watermark follows from its start.
@@ -136,7 +210,7 @@ impl Timing {
         !self.starts_on_arrival && start.is_some() && watermark.is_none_or(|(column, _)| Some(column) == start)
     }
 
-    /// What `times` would give for a row of such a table, unless anything is amiss.
+    /// The start, end and arrival of a row of such a table, unless it is empty or anything is amiss.
     #[inline(always)]
     pub fn plain_times(&self, row: &Row) -> Option<[Time; 3]> {
         let time = |column: usize| match row.get(column) {
@@ -147,7 +221,7 @@ impl Timing {
         let end = self.table.end.map_or(Some(None), time)?.unwrap_or(Time::INFINITY);
         let arrival =
             self.table.arrival.map_or(Some(self.progress.highest_start.max(start)), |column| time(column)?)?;
-        (start <= end).then_some([start, end, arrival])
+        (start < end).then_some([start, end, arrival])
     }
 
     #[inline(never)]
@@ -200,8 +274,8 @@ impl Timing {
     }
 
     #[inline]
-    fn watermark(&self, row: &Row) -> Result<Option<Time>> {
-        self.table.watermark.map_or(Ok(None), |(column, lag)| Ok(self.computed(row, column)?.map(|time| time - lag)))
+    fn watermark_column(&self, row: &Row) -> Result<Option<Time>> {
+        self.table.watermark.map_or(Ok(None), |(column, _)| self.computed(row, column))
     }
 
     #[inline]

@@ -20,7 +20,7 @@ use super::expr::Expr;
 use super::offset::{FAR, Offset};
 use super::order::Direction;
 use super::planner::Planner;
-use super::relation::{Column, Relation};
+use super::relation::{Column, Origin, Relation};
 use super::stage::{Stage, as_exprs, computed, label};
 use super::table_functions::Named;
 use super::tokens::WITHIN_QUOTE;
@@ -96,7 +96,9 @@ impl Planner<'_> {
                 Offset::UNKNOWN,
             ));
         }
-        let input = as_windows_read(input);
+        // A pattern is a sequence of changes, so it reads every version.
+        let origin = if let Origin::Versions = input.origin { Origin::Table } else { input.origin };
+        let input = as_windows_read(Relation { origin, ..input });
         let (rows, facts) = (Stage::of(&input, 0), input.stream.facts());
         let is_ordered = rows.offset(&time).exact().is_some() && facts.is_endless() && !facts.timeless;
         let wait = if program.is_straight() { 0 } else { within.map_or(FAR, |within| i128::from(within) - 1) };
