@@ -36,6 +36,8 @@ pub(crate) struct Table {
     pub(super) supplied: Vec<(usize, Supply, Span)>,
     /// How many of the last stored columns queries do not see.
     pub(super) hidden: usize,
+    /// The columns that are declared as `TIMESTAMP(3)` or the like, each with that number.
+    timestamp_digits: Vec<(String, u64)>,
     pub path: Option<PathBuf>,
     /// Whether `path` is a recording, which stands in for the source that is declared.
     pub is_replayed: bool,
@@ -83,6 +85,11 @@ impl Table {
         self.columns.get(index).unwrap_or_else(|| &self.computed[index - self.columns.len()].column)
     }
 
+    /// How many digits of a second a timestamp column is declared with. It keeps microseconds all the same.
+    pub fn timestamp_digits(&self, column: &str) -> Option<u64> {
+        self.timestamp_digits.iter().find(|(name, _)| name == column).map(|(_, digits)| *digits)
+    }
+
     fn all_columns(&self) -> impl Iterator<Item = &TableColumn> + Clone {
         self.columns.iter().chain(self.computed.iter().map(|computed| &computed.column))
     }
@@ -125,12 +132,12 @@ impl Table {
 
     /// What a format reads of a row: not the columns that are supplied.
     pub fn layout(&self) -> Layout {
-        let is_read = |index: &usize| self.supplied.iter().all(|supplied| supplied.0 != *index);
-        let (read, format) = (Vec::from_iter((0..self.columns.len()).filter(is_read)), self.format());
+        let read = Vec::from_iter(self.read_columns());
+        let format = self.format();
         let times = self.start.into_iter().chain(self.arrival).filter(|_| format != Format::Changes);
         Layout {
             columns: read.iter().map(|&index| self.columns[index].clone()).collect(),
-            reads_time: times.clone().any(|time| is_read(&time)),
+            reads_time: times.clone().any(|time| read.contains(&time)),
             required: times.filter_map(|time| read.iter().position(|&index| index == time)).collect(),
             format,
             names_its_format: self.names_its_format(),
@@ -192,6 +199,7 @@ impl Table {
             computed: Vec::new(),
             supplied: Vec::new(),
             hidden: 0,
+            timestamp_digits: Vec::new(),
             path: None,
             is_replayed: false,
             rows: None,
@@ -286,6 +294,9 @@ impl Table {
         let nullable =
             reader.parser.parse_keyword(Keyword::NULL) || !reader.parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]);
         let of_type = declared_type(&declared, span)?;
+        if let ast::DataType::Timestamp(Some(digits), _) | ast::DataType::Datetime(Some(digits)) = declared {
+            self.timestamp_digits.push((name.value.clone(), digits));
+        }
         let supply = parse_metadata(reader, &name, of_type)?;
         self.supplied.extend(supply.map(|supply| (self.columns.len(), supply, name.span)));
         self.columns.push(TableColumn { name: name.value.clone(), of_type, nullable });

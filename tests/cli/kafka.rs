@@ -12,19 +12,19 @@ use serde_json::{Value, json};
 use crate::sources::change;
 use crate::{Case, changes};
 
-const BOUNDED: &str = ", 'scan.bounded.mode' = 'latest-offset'";
+pub const BOUNDED: &str = ", 'scan.bounded.mode' = 'latest-offset'";
 
-struct Kafka(MockCluster<'static, DefaultProducerContext>);
+pub struct Kafka(pub MockCluster<'static, DefaultProducerContext>);
 
 impl Kafka {
     /// With the topic `t`.
-    fn new(partitions: i32) -> Kafka {
+    pub fn new(partitions: i32) -> Kafka {
         let cluster = MockCluster::new(2).unwrap();
         cluster.create_topic("t", partitions, 1).unwrap();
         Kafka(cluster)
     }
 
-    fn options(&self) -> String {
+    pub fn options(&self) -> String {
         format!(
             "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '{}'",
             self.0.bootstrap_servers()
@@ -32,7 +32,7 @@ impl Kafka {
     }
 
     /// Each with its partition and its timestamp.
-    fn send(&self, messages: impl IntoIterator<Item = (i32, i64, String)>) {
+    pub fn send(&self, messages: impl IntoIterator<Item = (i32, i64, String)>) {
         let producer: BaseProducer =
             ClientConfig::new().set("bootstrap.servers", self.0.bootstrap_servers()).create().unwrap();
         for (partition, millis, text) in messages {
@@ -53,7 +53,7 @@ impl Kafka {
         ))
     }
 
-    fn set_up(&self, is_up: bool) {
+    pub fn set_up(&self, is_up: bool) {
         (1..=2).for_each(|broker| if is_up { self.0.broker_up(broker) } else { self.0.broker_down(broker) }.unwrap());
     }
 }

@@ -11,13 +11,13 @@ use serde_json::Value;
 use crate::running::eventually;
 use crate::{Case, changes};
 
-const LISTEN: &str = "'connector' = 'socket', 'port' = '0', 'listen' = 'true'";
+pub const LISTEN: &str = "'connector' = 'socket', 'port' = '0', 'listen' = 'true'";
 
 fn messages(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn inserted(text: &str, column: &str) -> Vec<i64> {
+pub fn inserted(text: &str, column: &str) -> Vec<i64> {
     messages(text)
         .iter()
         .filter(|line| line["op"] == "insert")
@@ -164,7 +164,7 @@ fn live_changes_keep_their_own_times_and_end_with_their_last_sync() {
     assert_eq!(run.end().ok(), "valid_start,valid_end,k\n2026-01-01T00:00:00Z,2026-01-02T00:00:00Z,1\n");
 }
 
-fn append(case: &Case, file: &str, text: &str) {
+pub fn append(case: &Case, file: &str, text: &str) {
     File::options().append(true).create(true).open(case.path(file)).unwrap().write_all(text.as_bytes()).unwrap();
 }
 

@@ -6,6 +6,8 @@ mod bad_queries;
 #[cfg(all(unix, debug_assertions))]
 mod checkpoints;
 mod defaults;
+mod cut_lines;
+mod debezium;
 mod describe;
 mod documented;
 mod field_cases;
@@ -16,6 +18,8 @@ mod generate;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod leaps;
+#[cfg(feature = "kafka")]
+mod kafka_faults;
 mod lifetimes;
 mod live;
 mod ordered;

@@ -104,9 +104,9 @@ fn debeziums_records_are_versions_and_tombstones() {
         // Of two changes in one millisecond the later wins, though it is the lesser.
         change("u", 3_000, Value::Null, row(1, 12)),
         change("u", 3_000, row(1, 12), row(1, 11)),
+        change("u", 4_000, row(2, 20), row(2, 21)),
         change("d", 5_000, json!({"id": 2, "price": null}), Value::Null),
         "null\n".into(),
-        change("u", 4_000, row(2, 20), row(2, 21)),
         change("u", 6_000, row(1, 11), row(3, 11)),
     ];
     let history = |case: &Case| case.rows("history").join(" ").replace("1970-01-01T00:00:0", "").replace('Z', "");
@@ -121,5 +121,7 @@ fn debeziums_records_are_versions_and_tombstones() {
     of_changes("", &[change("d", 1, json!({"price": 1}), Value::Null)]).run("").says(1, &["lacks the key"]);
     of_changes("", &[format!("{}\n", row(1, 1))]).run("").says(1, &["no `op`", "plain 'json'"]);
     of_changes("ts TIMESTAMP, WATERMARK FOR ts AS ts,", &[]).run("").says(2, &["'source.timestamp'"]);
-    Case::new("CREATE TABLE t (a INT) WITH ('format' = 'debezium-json'); SELECT 1").run("").says(2, &["PRIMARY KEY"]);
+    let computed_key =
+        "CREATE TABLE t (a INT, b AS a + 1, PRIMARY KEY (b)) WITH ('format' = 'debezium-json'); SELECT 1";
+    Case::new(computed_key).run("").says(2, &["PRIMARY KEY"]);
 }

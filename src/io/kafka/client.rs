@@ -45,7 +45,6 @@ fn is_final(error: &KafkaError) -> bool {
                 Code::AutoOffsetReset
                     | Code::OffsetOutOfRange
                     | Code::TopicAuthorizationFailed
-                    | Code::Authentication
                     | Code::SaslAuthenticationFailed
                     | Code::UnknownTopicOrPartition
                     | Code::UnknownTopic
@@ -70,13 +69,18 @@ fn failure(error: &KafkaError) -> DataError {
 impl Client {
     pub fn new(route: &Route) -> Result<Client> {
         let mut config = config(route, &DEFAULTS);
-        config.set("enable.partition.eof", route.is_bounded.to_string());
+        let needs_ends = route.is_bounded || route.idle_timeout.is_some();
+        config.set("enable.partition.eof", needs_ends.to_string());
         let consumer = config.create_with_context(Outages::new(route)).map_err(misconfigured)?;
         Ok(Client { consumer: Arc::new(consumer), route: route.clone() })
     }
 
     /// The message, if that is what a poll gave.
     pub fn heed<M>(&self, polled: Option<KafkaResult<M>>) -> Result<Option<M>> {
+        if let Some(refusal) = self.consumer.context().refusal.get() {
+            let help = "check the 'properties.sasl.*' and 'properties.security.protocol' options";
+            return Err(DataError::new(format!("cannot authenticate: {refusal}"), help));
+        }
         match polled {
             Some(Err(error)) if is_final(&error) => Err(failure(&error)),
             Some(Ok(message)) => {

@@ -8,12 +8,13 @@ use crate::io::changes::Messages;
 use crate::io::formats::MessageReader;
 use crate::io::sources::debezium::Debezium;
 use crate::io::sources::item::{Content, Item, Part, Place, set_aside};
-use crate::io::{DataError, Result};
+use crate::io::{DataError, Result, quoted, warn};
 use crate::sql::{Format, Scale, Supply, Table, Value};
 
 pub(super) struct Decoder {
     table: Table,
     format: Payloads,
+    has_told_of_tombstones: bool,
 }
 
 enum Payloads {
@@ -29,7 +30,7 @@ impl Decoder {
             Format::Debezium => Payloads::Debezium(Box::new(Debezium::new(table))),
             _ => Payloads::Plain(MessageReader::new(&table.layout())?),
         };
-        Ok(Decoder { table: table.clone(), format })
+        Ok(Decoder { table: table.clone(), format, has_told_of_tombstones: false })
     }
 
     pub fn scales(&self) -> (Option<Scale>, Option<Scale>) {
@@ -39,8 +40,30 @@ impl Decoder {
         }
     }
 
+    /// A tombstone is a message with no value, by which compaction forgets its key. It holds no row, and is passed over.
+    /// But a keyed table's writer may have meant a deletion, so there each is reported.
+    fn tombstone(&mut self, key: Option<&[u8]>, place: Place) -> Option<Item> {
+        let key = String::from_utf8_lossy(key.unwrap_or_default());
+        let error = DataError::new(format!("the message with the key {} has no value", quoted(&key)), "");
+        let error = place.locate(error, "");
+        if self.table.skips || self.table.key.is_some() {
+            let error = DataError { record: Some(String::new()), ..error };
+            return Some(Item { place, arrival: None, content: Content::Unreadable(Box::new(error)) });
+        }
+        if !std::mem::replace(&mut self.has_told_of_tombstones, true) {
+            warn(&format!("{}: {}; such tombstones are passed over", error.place(), error.message));
+        }
+        None
+    }
+
     pub fn read(&mut self, message: &impl Message, part: &Arc<Part>, mut take: impl FnMut(Item)) -> Result<()> {
         let place = Place { part: Some(Arc::clone(part)), line: message.offset() as u64 };
+        if message.payload().is_none() && !matches!(self.format, Payloads::Debezium(_)) {
+            if let Some(item) = self.tombstone(message.key(), place) {
+                take(item);
+            }
+            return Ok(());
+        }
         let metadata = |supply: Supply| match supply {
             Supply::Partition => Value::Integer(message.partition().into()),
             Supply::Offset => Value::Integer(message.offset()),
@@ -59,8 +82,7 @@ impl Decoder {
         let outcome = match &mut self.format {
             Payloads::Debezium(records) => text()
                 .and_then(|text| records.read(text, metadata))
-                .map(|rows| rows.into_iter().for_each(|row| give(None, Content::Row(row)))),
-            _ if message.payload().is_none() => Err(DataError::new("the message has no value", "check what writes it")),
+                .map(|changes| changes.into_iter().for_each(|change| give(None, change))),
             Payloads::Plain(rows) => {
                 rows.row(payload).map(|row| give(None, Content::Row(self.table.complete(row, metadata))))
             }

@@ -2,14 +2,16 @@
 
 mod client;
 mod committed;
+mod idleness;
 mod messages;
 mod sink;
 mod source;
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientConfig, ClientContext};
 
 pub(crate) use sink::Topic;
@@ -50,11 +52,13 @@ pub(crate) fn check(route: &Route) -> Result<()> {
 struct Outages {
     topic: String,
     warned: Mutex<Option<Instant>>,
+    /// Why the client cannot authenticate, if trying again cannot help.
+    refusal: OnceLock<String>,
 }
 
 impl Outages {
     fn new(route: &Route) -> Outages {
-        Outages { topic: route.topic.clone(), warned: Mutex::new(None) }
+        Outages { topic: route.topic.clone(), warned: Mutex::new(None), refusal: OnceLock::new() }
     }
 
     fn trouble(&self, reason: &str) {
@@ -73,10 +77,21 @@ impl Outages {
     }
 }
 
+/// librdkafka reports any failure during the SASL handshake as one of authentication. Only its text tells a broker that
+/// went away from one that refused.
+fn is_lost_connection(reason: &str) -> bool {
+    let causes = ["Local: Broker transport failure", "Local: Timed out", "Local: SSL error", "Disconnected"];
+    causes.iter().any(|cause| reason.contains(cause))
+}
+
 impl ClientContext for Outages {
     fn error(&self, error: KafkaError, reason: &str) {
-        if error.rdkafka_error_code() != Some(rdkafka::types::RDKafkaErrorCode::PartitionEOF) {
-            self.trouble(reason);
+        match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::PartitionEOF) => {}
+            Some(RDKafkaErrorCode::Authentication) if !is_lost_connection(reason) => {
+                self.refusal.get_or_init(|| reason.to_owned());
+            }
+            _ => self.trouble(reason),
         }
     }
 }

@@ -11,6 +11,7 @@ use rdkafka::{Message, Offset};
 
 use super::Outages;
 use super::client::{Client, POLL};
+use super::idleness::Idleness;
 use super::messages::Decoder;
 use crate::io::sources::item::{Content, Item, Items, Part, Place};
 use crate::io::sources::live::{Courier, Reader};
@@ -23,12 +24,12 @@ const BETWEEN_DISCOVERIES: Duration = Duration::from_secs(30);
 /// The offset of a partition that has been added, until it has given a message.
 const FROM_THE_BEGINNING: i64 = -1;
 
+fn notice(part: &Arc<Part>, content: Content) -> Item {
+    Item { place: Place { part: Some(Arc::clone(part)), line: 0 }, arrival: None, content }
+}
+
 fn mark(part: &Arc<Part>, is_open: bool) -> Item {
-    Item {
-        place: Place { part: Some(Arc::clone(part)), line: 0 },
-        arrival: None,
-        content: Content::Partition { is_open },
-    }
+    notice(part, Content::Partition { is_open })
 }
 
 fn bookmark(partition: i32, offset: i64) -> Option<(u64, Option<Bookmark>)> {
@@ -46,12 +47,12 @@ pub(in crate::io) fn endless(table: &Table, bookmarks: Bookmarks) -> Result<Read
         if new.is_empty() {
             new.extend(client.ranges()?.into_iter().map(|(index, (first, _))| (index, first)));
         }
+        let mut idleness = Idleness::new(client.route.idle_timeout);
         loop {
             if !new.is_empty() {
                 for &(index, offset) in &new {
                     let part = parts.entry(index).or_insert(client.part(index));
-                    let opening = (!bookmarks.contains_key(&(index as u64))).then(|| mark(part, true));
-                    courier.push_all(opening, bookmark(index, offset));
+                    idleness.excluding(|| courier.push_all([mark(part, true)], bookmark(index, offset)));
                 }
                 let start =
                     |offset: i64| if offset == FROM_THE_BEGINNING { Offset::Beginning } else { Offset::Offset(offset) };
@@ -59,20 +60,30 @@ pub(in crate::io) fn endless(table: &Table, bookmarks: Bookmarks) -> Result<Read
                 tell(&format!("reading the topic {}, of {} partitions", client.route.topic, parts.len()));
             }
             let polled = client.consumer.poll(Duration::ZERO).or_else(|| {
-                courier.deliver();
+                idleness.excluding(|| courier.deliver());
                 client.consumer.poll(POLL)
             });
+            if let Some(Err(KafkaError::PartitionEOF(index))) = polled {
+                idleness.note_end(index);
+            }
             if let Some(message) = client.heed(polled)?
                 && let Some(part) = parts.get(&message.partition())
             {
                 let mut items = Vec::new();
                 decoder.read(&message, part, |item| items.push(item))?;
                 courier.show_scale(decoder.scales().0)?;
-                courier.push_all(items, bookmark(message.partition(), message.offset() + 1));
+                idleness.note_message(message.partition());
+                idleness.excluding(|| courier.push_all(items, bookmark(message.partition(), message.offset() + 1)));
+            }
+            for part in idleness.take_idle().iter().filter_map(|index| parts.get(index)) {
+                idleness.excluding(|| courier.push(notice(part, Content::Idle)));
             }
             if discovered.elapsed() >= BETWEEN_DISCOVERIES {
-                courier.deliver();
-                let unknown = client.partitions().into_iter().flatten().filter(|index| !parts.contains_key(index));
+                let listed = idleness.excluding(|| {
+                    courier.deliver();
+                    client.partitions()
+                });
+                let unknown = listed.into_iter().flatten().filter(|index| !parts.contains_key(index));
                 (new, discovered) = (unknown.map(|index| (index, FROM_THE_BEGINNING)).collect(), Instant::now());
             }
         }

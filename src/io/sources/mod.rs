@@ -3,6 +3,7 @@
 //! A source reads [items](item), which [`timing`] makes [records](record). One that has an end is [`stored`], and
 //! has its own arrivals. A [`live`] one is stamped by the wall clock, where all are [merged](merge).
 
+mod cut;
 pub(super) mod debezium;
 mod files;
 mod follow;

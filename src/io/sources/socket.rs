@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
+use super::cut::{Ending, WholeItems};
 use super::item::{Content, Item, Part, read_items};
 use super::live::{Courier, Reader};
 use crate::io::{DataError, Result, tell, warn};
@@ -94,24 +95,34 @@ fn serve(table: Table, listener: &TcpListener, courier: &Courier) -> Result<()> 
     }
 }
 
-/// Notes whether an error was the network's, and not the data's.
-struct Connection(TcpStream, Arc<AtomicBool>);
+struct Connection {
+    stream: TcpStream,
+    /// Whether an error was the network's, and not the data's.
+    has_broken: Arc<AtomicBool>,
+    ending: Ending,
+}
 
 impl Read for Connection {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.0.read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                outcome => return outcome.inspect_err(|_| self.1.store(true, Ordering::Relaxed)),
-            }
+        let outcome = self.stream.read(buffer);
+        match &outcome {
+            Ok(0) if !buffer.is_empty() => self.ending.end("the connection closed"),
+            Ok(length) => self.ending.pass(&buffer[..*length]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(_) => self.has_broken.store(true, Ordering::Relaxed),
         }
+        outcome
     }
 }
 
 fn read(stream: TcpStream, name: String, table: &Table, courier: &Courier) -> Result<()> {
-    let (has_broken, part, is_only) = (Arc::new(AtomicBool::new(false)), Part::named(name), table.route.end_on_close);
-    let bytes = courier.bytes(Connection(stream, Arc::clone(&has_broken)));
-    let outcome = read_items(bytes, table, is_only).and_then(|mut items| courier.relay(&mut *items, &part, table));
+    let part = Part::named(name);
+    let is_only = table.route.end_on_close;
+    let has_broken = Arc::new(AtomicBool::new(false));
+    let ending = Ending::default();
+    let bytes = courier.bytes(Connection { stream, has_broken: Arc::clone(&has_broken), ending: ending.clone() });
+    let outcome = read_items(bytes, table, is_only)
+        .and_then(|items| courier.relay(&mut WholeItems::new(items, ending, table, is_only), &part, table));
     match outcome.map_err(|error| error.or_in_file(&part.name)) {
         Ok(()) => {}
         Err(error) if has_broken.load(Ordering::Relaxed) => {

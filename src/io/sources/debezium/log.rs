@@ -28,7 +28,7 @@ pub(crate) struct Change {
 /// The row that a change ends.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Before {
-    /// In a table with no key, the columns that are read.
+    /// Those of the key; in a table with none, all that are read.
     pub values: Row,
     /// The digest of all its columns, declared or not.
     pub image: u64,

@@ -1,6 +1,9 @@
-//! Debezium's change records, as the versions and tombstones of a keyed table.
+//! Reads Debezium's change records. The [`log`] makes them the versions and tombstones of a keyed table.
 
 mod log;
+mod placeholders;
+mod schema;
+mod values;
 
 use std::collections::VecDeque;
 
@@ -10,18 +13,24 @@ pub(crate) use log::Change;
 pub(super) use log::ChangeLog;
 
 use super::item::{Content, Item, Items};
-use crate::io::formats::{JsonRows, Lines, Object, text_of};
+use super::position::digest;
+use crate::io::formats::{Lines, Object, text_of};
 use crate::io::{DataError, Result, found_names, quoted};
 use crate::sql::{Row, Supply, Table, Value};
+use log::{After, Before};
+use placeholders::may_be_filler;
+use values::{Values, member_for};
 
 pub(in crate::io) struct Debezium {
     table: Table,
-    rows: JsonRows,
-    /// Reads only the key, which may be all that a record has of the old row.
-    keys: JsonRows,
-    /// For each column of the key, its place among those that are read.
-    key_places: Vec<usize>,
-    width: usize,
+    /// The stored columns that are read.
+    read_columns: Vec<usize>,
+    /// The places among those of the columns that identify a row: the key's, or all if there is no key.
+    identity: Vec<usize>,
+    has_key: bool,
+    after: Values,
+    /// Reads only the identity, which may be all that a record has of the old row.
+    before: Values,
 }
 
 fn member<'a>(object: &Object<'a>, name: &str) -> Result<Option<&'a RawValue>> {
@@ -46,72 +55,143 @@ fn change_time(record: &Object<'_>) -> Result<i64> {
     Err(DataError::new("the record has no time", "it needs `ts_ms`, in `source` or beside it"))
 }
 
+/// The digest of a row's columns. One that has been added to the database's table is NULL, and makes no difference.
+fn image_of(row: &Object<'_>) -> u64 {
+    let members = row.members().map(|(name, value)| (name, value.get()));
+    let mut members = Vec::from_iter(members.filter(|(_, json)| *json != "null"));
+    members.sort_unstable();
+    digest(&members)
+}
+
 impl Debezium {
     pub fn new(table: &Table) -> Debezium {
-        let mut layout = table.layout();
-        let names = table.key.iter().flat_map(|key| &key.0).map(|&column| &table.columns[column].name);
-        let key_places: Vec<_> =
-            names.filter_map(|name| layout.columns.iter().position(|own| own.name == *name)).collect();
-        let (rows, width) = (JsonRows::new(&layout), layout.columns.len());
-        layout.columns = key_places.iter().map(|&place| layout.columns[place].clone()).collect();
-        layout.columns.iter_mut().for_each(|column| column.nullable = true);
-        layout.required.clear();
-        Debezium { table: table.clone(), rows, keys: JsonRows::new(&layout), key_places, width }
+        let read_columns = Vec::from_iter(table.read_columns());
+        let all = Vec::from_iter(0..read_columns.len());
+        let has_key = table.supplied_by(Supply::RowNumber).is_none();
+        let is_in_key = |column: usize| table.key.as_ref().is_some_and(|(key, _)| key.contains(&column));
+        let identity = Vec::from_iter(all.iter().copied().filter(|&place| !has_key || is_in_key(read_columns[place])));
+        let after = Values::new(table, &all);
+        let before = Values::new(table, &identity);
+        Debezium { table: table.clone(), read_columns, identity, has_key, after, before }
     }
 
-    /// The rows of one record. `metadata` gives what its topic knows of it.
-    pub fn read(&mut self, text: &str, metadata: impl Fn(Supply) -> Value) -> Result<Vec<Row>> {
-        let changes = self.changes(text).map_err(|error| DataError { record: Some(text.to_owned()), ..error })?;
-        let complete = |(time, is_deletion, row): (i64, bool, Row)| {
-            self.table.complete(row, |supply| match supply {
-                Supply::ChangeTime => Value::Integer(time),
-                Supply::IsDeletion => Value::Boolean(is_deletion),
-                other => metadata(other),
-            })
-        };
-        Ok(changes.into_iter().map(complete).collect())
+    /// The changes of one record: two if it gives a row another key. `metadata` gives what its topic knows of it.
+    pub fn read(&mut self, text: &str, metadata: impl Fn(Supply) -> Value) -> Result<Vec<Content>> {
+        let changes = self.changes(text, metadata);
+        let changes = changes.map_err(|error| DataError { record: Some(text.to_owned()), ..error })?;
+        Ok(changes.into_iter().map(|change| Content::Change(Box::new(change))).collect())
     }
 
-    fn changes(&mut self, text: &str) -> Result<Vec<(i64, bool, Row)>> {
-        // A deletion is followed by an empty message, which is for Kafka's compaction.
+    /// The record within any envelope, whose schema this takes note of. `None` for the empty message that follows a
+    /// deletion, which is for Kafka's compaction.
+    fn unwrap<'a>(&mut self, text: &'a str) -> Result<Option<Object<'a>>> {
         if matches!(text.trim(), "" | "null") {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        let mut record = Object::parse(text)?;
-        if record.get("op")?.is_none() && record.get("payload")?.is_some() {
-            let Some(payload) = inner(&record, "payload")? else { return Ok(Vec::new()) };
-            record = payload;
-        }
+        let outer = Object::parse(text)?;
+        let is_envelope = outer.get("op")?.is_none() && outer.get("payload")?.is_some();
+        let schema = if is_envelope { member(&outer, "schema")?.map_or("", RawValue::get) } else { "" };
+        self.after.schema.update(schema)?;
+        self.before.schema.update(schema)?;
+        if is_envelope { inner(&outer, "payload") } else { Ok(Some(outer)) }
+    }
+
+    fn changes(&mut self, text: &str, metadata: impl Fn(Supply) -> Value) -> Result<Vec<Change>> {
+        let Some(record) = self.unwrap(text)? else { return Ok(Vec::new()) };
         let lacks = |name: &str| {
             let help = "a record has `op`, `before`, `after` and `source`; an unwrapped one is plain 'json'";
             DataError::new(format!("the record has no `{name}`; {}", found_names(record.keys())), help)
         };
         let op = text_of(member(&record, "op")?.ok_or_else(|| lacks("op"))?)?.unwrap_or_default();
-        let old_key = inner(&record, "before")?.map(|before| self.keys.row(&before)).transpose()?;
-        let old_key = old_key.filter(|key| !key.iter().all(Value::is_null));
-        let (old_key, new_row) = match &*op {
+        let after = match &*op {
             "c" | "r" | "u" => {
-                let row = self.rows.row(&inner(&record, "after")?.ok_or_else(|| lacks("after"))?)?;
-                let has_moved = |key: &Row| !key.iter().eq(self.key_places.iter().map(|&place| &row[place]));
-                (old_key.filter(has_moved), Some(row))
+                Some(self.read_after(&inner(&record, "after")?.ok_or_else(|| lacks("after"))?, op == "r")?)
             }
-            "d" => {
-                let help = "make the table's PRIMARY KEY the database's, or set its REPLICA IDENTITY to FULL";
-                (Some(old_key.ok_or_else(|| DataError::new("this deletion's `before` lacks the key", help))?), None)
-            }
+            "d" => None,
             "m" => return Ok(Vec::new()),
             _ => {
                 let help = "c, r, u and d are read; have the connector skip truncations";
                 return Err(DataError::new(format!("cannot apply the op {}", quoted(&op)), help));
             }
         };
+        let before = if matches!(&*op, "u" | "d") { inner(&record, "before")? } else { None };
+        let before = before.map(|before| self.read_before(&before)).transpose()?;
+        if before.is_none() && (op == "d" || (op == "u" && !self.has_key)) {
+            let help = "set the table's REPLICA IDENTITY to FULL, or declare the database's PRIMARY KEY";
+            return Err(DataError::new("the record has no `before`, so the row that it ends is unknown", help));
+        }
+
         let time = change_time(&record)?;
-        let tombstone = old_key.map(|key| {
-            let mut row = vec![Value::Null; self.width];
-            self.key_places.iter().zip(key).for_each(|(&place, value)| row[place] = value);
-            (time, true, row)
-        });
-        Ok(tombstone.into_iter().chain(new_row.map(|row| (time, false, row))).collect())
+        let source = digest(&member(&record, "source")?.map_or(text, RawValue::get));
+        let change = |row: Row, before: Option<Before>, after: Option<After>| {
+            let row = self.table.complete(row, |supply| match supply {
+                Supply::ChangeTime => Value::Integer(time),
+                Supply::IsDeletion => Value::Boolean(after.is_none()),
+                other => metadata(other),
+            });
+            Change { row, source, before, after }
+        };
+        let deletion = |before: Before| change(self.tombstone(&before), Some(before), None);
+        Ok(match (before, after) {
+            (Some(before), None) => vec![deletion(before)],
+            (Some(before), Some((row, after))) if !self.has_key => vec![change(row, Some(before), Some(after))],
+            (Some(before), Some((row, after))) if self.has_other_key(&before, &row) => {
+                vec![deletion(before), change(row, None, Some(after))]
+            }
+            (_, Some((row, after))) => vec![change(row, None, Some(after))],
+            (None, None) => Vec::new(),
+        })
+    }
+
+    fn read_after(&mut self, object: &Object<'_>, is_snapshot: bool) -> Result<(Row, After)> {
+        let (row, unavailable) = self.after.row(object)?;
+        for (place, &column) in self.read_columns.iter().enumerate() {
+            let column = &self.table.columns[column];
+            if unavailable.contains(&place) {
+                if self.has_key && self.identity.contains(&place) {
+                    let message = format!("Debezium left out the value of `{}`, which is in the key", column.name);
+                    return Err(DataError::new(message, "set the table's REPLICA IDENTITY to FULL"));
+                }
+            } else if row[place].is_null() && !column.nullable {
+                let help = "fill it in, or take NOT NULL off the column";
+                return Err(DataError::new(format!("column `{}` has no value", column.name), help));
+            }
+        }
+        let unavailable = unavailable.into_iter().map(|place| self.read_columns[place]).collect();
+        Ok((row, After { image: image_of(object), is_snapshot, unavailable }))
+    }
+
+    fn read_before(&mut self, object: &Object<'_>) -> Result<Before> {
+        let (values, _) = self.before.row(object)?;
+        let is_filler = |name: &str, value: &RawValue| may_be_filler(value.get(), self.before.schema.default_of(name));
+        let mut identifying = Vec::new();
+        let mut fillers = 0;
+        for (&place, value) in self.identity.iter().zip(&values) {
+            let found = member_for(object, &self.table.columns[self.read_columns[place]].name)?;
+            identifying.extend(found.map(|(name, _)| name));
+            if value.is_null() || found.is_some_and(|(name, value)| is_filler(name, value)) {
+                fillers += 1;
+            }
+        }
+        // A row with no key is matched in all its columns, and one true value shows that its `before` has them.
+        let may_be_filler = if self.has_key { fillers > 0 } else { fillers == values.len() };
+        let has_other_values =
+            object.members().any(|(name, value)| !identifying.contains(&name) && !is_filler(name, value));
+        Ok(Before { values, image: image_of(object), may_be_filler, has_other_values })
+    }
+
+    fn has_other_key(&self, before: &Before, row: &Row) -> bool {
+        let has_key = !before.values.iter().all(Value::is_null);
+        has_key && !before.values.iter().eq(self.identity.iter().map(|&place| &row[place]))
+    }
+
+    /// The columns that are read of a deletion's row.
+    fn tombstone(&self, before: &Before) -> Row {
+        let mut row = vec![Value::Null; self.read_columns.len()];
+        for (&place, value) in self.identity.iter().zip(&before.values) {
+            row[place] = value.clone();
+        }
+        row
     }
 }
 
@@ -119,25 +199,25 @@ impl Debezium {
 pub(super) struct DebeziumInput {
     lines: Lines,
     records: Debezium,
-    rows: VecDeque<Row>,
+    changes: VecDeque<Content>,
 }
 
 impl DebeziumInput {
     pub fn new(lines: Lines, table: &Table) -> Self {
-        DebeziumInput { lines, records: Debezium::new(table), rows: VecDeque::new() }
+        DebeziumInput { lines, records: Debezium::new(table), changes: VecDeque::new() }
     }
 }
 
 impl Items for DebeziumInput {
     fn next_item(&mut self) -> Result<Option<Item>> {
-        while self.rows.is_empty() {
+        while self.changes.is_empty() {
             let Some((line, text)) = self.lines.next()? else { return Ok(None) };
-            self.rows = self.records.read(text, |_| Value::Null).map_err(|error| error.at(line))?.into();
+            self.changes = self.records.read(text, |_| Value::Null).map_err(|error| error.at(line))?.into();
         }
-        Ok(self.rows.pop_front().map(|row| Item::at_line(self.lines.number, Content::Row(row))))
+        Ok(self.changes.pop_front().map(|change| Item::at_line(self.lines.number, change)))
     }
 
     fn closing_warning(&self) -> Option<String> {
-        self.records.rows.closing_warning()
+        self.records.after.closing_warning()
     }
 }
