@@ -93,3 +93,31 @@ fn a_rotated_file_is_read_until_its_writer_moves_on_and_must_not_grow_after() {
     outcome.says(1, &["grew after a newer file"]);
     assert_eq!(inserted(&outcome.stdout, "v"), [1, 2, 3]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_file_is_missed_when_rotations_outrun_a_slow_sink() {
+    use std::io::{BufRead, BufReader};
+
+    let case = following().with("log.csv", format!("v\n{}", "1\n".repeat(60_000)));
+    let mut child = case.command("run q.sql").spawn().unwrap();
+    let path = case.path("log.csv").canonicalize().unwrap();
+    let await_opening = || {
+        let is_open = || {
+            let mut open_files = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().flatten();
+            open_files.any(|entry| fs::read_link(entry.path()).is_ok_and(|target| target == path))
+        };
+        crate::running::eventually(|| "it to open the file".into(), || is_open().then_some(()));
+    };
+    // Nothing reads the output yet, so the reader stays in the first file.
+    for v in [2, 3] {
+        await_opening();
+        fs::rename(&path, case.path(&format!("log.{v}"))).unwrap();
+        append(&case, "log.csv", &format!("v\n{v}\n"));
+    }
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let has_second = lines.take_while(|line| !line.contains(r#"{"v":3}"#)).any(|line| line.contains(r#"{"v":2}"#));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(has_second);
+}
