@@ -1,8 +1,7 @@
 //! One run's share of the links, which timely takes for sockets.
 
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -11,6 +10,7 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 
 use super::Cluster;
 use super::frames::{DATA_BYTES, Frame};
+use super::inbound::Inbound;
 use super::mesh::{Mesh, News};
 use crate::codec::{self, Bytes, Terms};
 use crate::consistency::Error;
@@ -86,7 +86,7 @@ impl Lane {
     /// For each process but this one.
     pub fn ends(&self) -> Vec<Option<End>> {
         let end =
-            |peer: usize| End { mesh: Arc::clone(self.mesh()), peer, lane: self.number, unread: Cursor::default() };
+            |peer: usize| End { mesh: Arc::clone(self.mesh()), peer, lane: self.number, inbound: Inbound::default() };
         (0..self.mesh().processes()).map(|peer| (peer != self.mesh().process).then(|| end(peer))).collect()
     }
 }
@@ -113,20 +113,18 @@ pub(crate) struct End {
     mesh: Arc<Mesh>,
     peer: usize,
     lane: u32,
-    unread: Cursor<Vec<u8>>,
+    inbound: Inbound,
 }
 
 impl Read for End {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.unread.position() == self.unread.get_ref().len() as u64 {
-            let next = self.mesh.wait_regardless(|news| match take(news, self.peer, self.lane) {
+        let receive = || {
+            self.mesh.wait_regardless(|news| match take(news, self.peer, self.lane) {
                 None => news.dropped.contains(&self.lane).then_some(None),
-                bytes => Some(bytes),
-            });
-            // The only quiet way out of timely's loop.
-            self.unread = Cursor::new(next.unwrap_or_else(|| resume_unwind(Box::new(()))).into_vec());
-        }
-        self.unread.read(buffer)
+                Some(bytes) => Some(Some(bytes.into_vec())),
+            })
+        };
+        self.inbound.read(buffer, receive)
     }
 }
 
@@ -144,7 +142,7 @@ impl Write for End {
 
 impl Stream for End {
     fn try_clone(&self) -> io::Result<End> {
-        Ok(End { mesh: Arc::clone(&self.mesh), unread: Cursor::default(), ..*self })
+        Ok(End { mesh: Arc::clone(&self.mesh), inbound: Inbound::default(), ..*self })
     }
 
     fn set_nonblocking(&self, _: bool) -> io::Result<()> {

@@ -4,6 +4,7 @@
 //! ever for a peer that does not come, and panic when one goes.
 
 mod frames;
+mod inbound;
 mod lane;
 mod meeting;
 mod mesh;
@@ -19,7 +20,7 @@ pub(crate) use meeting::check;
 
 use crate::codec::Terms;
 use crate::consistency::Error;
-use crate::operators::stored::owner;
+use crate::operators::routing;
 use mesh::Mesh;
 
 /// This process's place among several that share the keys of a query. Process 0 has the [`Run`](crate::Run): it is
@@ -96,7 +97,7 @@ impl Cluster {
     pub(crate) fn join_on(hosts: &[&str], process: usize, timeout: Duration, terms: Terms) -> Result<Cluster, Error> {
         let common = Terms::default()
             .with("version of recant", env!("CARGO_PKG_VERSION"))
-            .with("way of sharing keys out", format!("#{}", owner(&("key", 1_usize), usize::MAX)))
+            .with("way of sharing keys out", format!("#{}", routing::probe()))
             .with("number of hosts", hosts.len());
         let mesh = Mesh::watch(meeting::meet(hosts, process, timeout, &common.and(terms))?, process, timeout)?;
         Ok(Cluster(Arc::new(Membership { mesh, lanes: AtomicU32::new(0) })))

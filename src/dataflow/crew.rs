@@ -15,9 +15,10 @@ use timely::worker::Worker;
 use super::Options;
 use super::engine::failure_of;
 use super::node::Graph;
-use crate::cluster::Lane;
+use crate::cluster::{Cluster, Lane};
 use crate::codec::Terms;
 use crate::consistency::Error;
+use crate::operators::routing::Share;
 
 /// As much as a main thread has, so that a query's depth does not depend on who runs it.
 const STACK_BYTES: usize = 8 << 20;
@@ -42,6 +43,10 @@ pub(super) fn worker_of(builder: AllocatorBuilder) -> Worker {
     };
     // A worker that has no clock never sleeps.
     Worker::new(WorkerConfig::default(), allocator, Some(Instant::now()))
+}
+
+pub(super) fn share_of(worker: &Worker, cluster: Option<&Cluster>) -> Share {
+    Share { own: worker.index(), workers: worker.peers(), spans_processes: cluster.is_some() }
 }
 
 #[cfg(feature = "differential")]
@@ -78,7 +83,7 @@ impl Crew {
         &mut self,
         builders: Vec<AllocatorBuilder>,
         graph: &Graph,
-        build: fn(&mut Worker, &Graph),
+        build: fn(&mut Worker, &Graph, Share),
     ) -> Result<(), Error> {
         for builder in builders {
             let (stop, failure, caller) = (Arc::clone(&self.stop), Arc::clone(&self.failure), thread::current());
@@ -86,8 +91,9 @@ impl Crew {
             let work = move || {
                 // Were it dropped in a panic, it would poison timely's queues to other processes.
                 let mut worker = worker_of(builder);
+                let share = share_of(&worker, cluster.as_ref());
                 let outcome = catch_unwind(AssertUnwindSafe(|| {
-                    build(&mut worker, &graph);
+                    build(&mut worker, &graph, share);
                     while !stop.load(Ordering::Acquire) {
                         worker.step_or_park(None);
                     }

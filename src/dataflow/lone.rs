@@ -6,7 +6,7 @@ use super::node::{Erased, Graph};
 use super::wiring::{Edge, Stage, Wiring, Work};
 use crate::consistency::Error;
 use crate::model::Data;
-use crate::operators::stored::Share;
+use crate::operators::routing::Share;
 
 pub(super) struct Lone<R> {
     stages: Vec<Stage>,

@@ -9,7 +9,7 @@ use super::node::{Erased, unerase};
 use crate::codec;
 use crate::consistency::{Schedule, Step};
 use crate::model::Span;
-use crate::operators::stored::Share;
+use crate::operators::routing::Share;
 use crate::operators::{Batch, Entries, Entry, Frontier, Hint, KeyedOperator, Size, Stamped};
 
 /// The nth operator that has state, on one worker.

@@ -14,7 +14,7 @@ use timely::dataflow::operators::vec::{Broadcast, Map};
 use timely::dataflow::operators::{Capability, Concatenate, InputCapability, Operator};
 use timely::worker::Worker;
 
-use super::crew::{Crew, worker_of};
+use super::crew::{Crew, share_of, worker_of};
 use super::epoch::{BatchMap, Part, Report, Task, Workers};
 use super::node::{Erased, Graph};
 use super::parcel::Parcel;
@@ -24,7 +24,7 @@ use super::{Options, Stream};
 use crate::cluster::Cluster;
 use crate::consistency::Error;
 use crate::model::Data;
-use crate::operators::stored::Share;
+use crate::operators::routing::Share;
 
 /// Timely's queues are unbounded, so the epochs under way are capped here.
 const EPOCHS_IN_FLIGHT: usize = 4;
@@ -51,8 +51,8 @@ struct Handles<R> {
 }
 
 /// Builds the dataflow on a worker that feeds nothing.
-fn follow<R: Data>(worker: &mut Worker, graph: &Graph) {
-    drop(Handles::<R>::build(worker, graph));
+fn follow<R: Data>(worker: &mut Worker, graph: &Graph, share: Share) {
+    drop(Handles::<R>::build(worker, graph, share));
 }
 
 impl<R: Data> Team<R> {
@@ -64,7 +64,8 @@ impl<R: Data> Team<R> {
         let (mut crew, mut builders) = Crew::gather(options, || query.fingerprint())?;
         crew.spawn(builders.split_off(1), graph, follow::<R>)?;
         let mut worker = worker_of(builders.swap_remove(0));
-        let (handles, kinds) = Handles::build(&mut worker, graph);
+        let share = share_of(&worker, options.cluster.as_ref());
+        let (handles, kinds) = Handles::build(&mut worker, graph, share);
         Ok((Team { handles, worker, crew, submitted: 0, received: 0 }, kinds))
     }
 }
@@ -130,15 +131,14 @@ impl Cluster {
 }
 
 impl<R: Data> Handles<R> {
-    fn build(worker: &mut Worker, graph: &Graph) -> (Self, Vec<&'static str>) {
+    fn build(worker: &mut Worker, graph: &Graph, share: Share) -> (Self, Vec<&'static str>) {
         let sources = graph.sources().map(|_| Feed::new()).collect();
         let mut handles = Handles { tasks: Feed::new(), sources, responses: Rc::default() };
-        let (responses, share) =
-            (Rc::clone(&handles.responses), Share { own: worker.index(), workers: worker.peers() });
+        let responses = Rc::clone(&handles.responses);
         let (Wiring { stages, kinds, .. }, result) = Wiring::of(graph, share);
         worker.dataflow(|scope| {
             let tasks = handles.tasks.to_stream(scope).broadcast();
-            let layout = Layout { tasks, reports: Rc::default() };
+            let layout = Layout { tasks, share, reports: Rc::default() };
             let sources = handles.sources.iter_mut().map(|source| source.to_stream(scope)).collect();
             let output = layout.lay(stages, sources).swap_remove(result.0);
             layout.respond(output).sink(Exchange::new(|_| 0), "Gather", move |(parts, _)| {
@@ -155,6 +155,7 @@ impl<R: Data> Handles<R> {
 struct Layout<'s> {
     /// Each epoch's, on every worker.
     tasks: Channel<'s, Task>,
+    share: Share,
     reports: Rc<RefCell<BTreeMap<Epoch, Report>>>,
 }
 
@@ -200,14 +201,15 @@ impl<'s> Layout<'s> {
     }
 
     fn play(&self, input: Channel<'s, Erased>, mut post: Post, routing: Option<Routing>) -> Channel<'s, Erased> {
-        let (reports, workers) = (Rc::clone(&self.reports), self.tasks.scope().peers());
+        let reports = Rc::clone(&self.reports);
+        let share = self.share;
         let mut play = move |epoch: Epoch, task: &Task, batches: Vec<Erased>| {
             post.perform(task, batches, reports.borrow_mut().entry(epoch).or_default())
         };
         let Some(Routing { share_out, open }) = routing else { return self.by_epoch(input, Pipeline, Box::new(play)) };
         let play =
             move |epoch, task: &Task, parcels: Vec<Parcel>| play(epoch, task, parcels.into_iter().map(open).collect());
-        let parcels = input.flat_map(move |batch| share_out(batch, workers));
+        let parcels = input.flat_map(move |batch| share_out(batch, share));
         self.by_epoch(parcels, Exchange::new(|parcel: &Parcel| parcel.worker), Box::new(play))
     }
 

@@ -9,7 +9,7 @@ use super::parcel::Parcel;
 use super::player::{AnyPlayer, Player, Post};
 use crate::model::{Data, Span};
 use crate::operators::flat_map::Fault;
-use crate::operators::stored::{Share, owner};
+use crate::operators::routing::Share;
 use crate::operators::{KeyedOperator, Stamped};
 
 /// The output of the nth stage: whole batches, each a `Vec<Stamped<R>>`. Erasing `R` lets stages share a list.
@@ -40,7 +40,7 @@ pub(super) enum Work {
 
 #[derive(Clone, Copy)]
 pub(super) struct Routing {
-    pub share_out: fn(Erased, usize) -> Vec<Parcel>,
+    pub share_out: fn(Erased, Share) -> Vec<Parcel>,
     pub open: fn(Parcel) -> Erased,
 }
 
@@ -110,11 +110,12 @@ impl Wiring {
 }
 
 /// Splits a batch by the worker that owns each key.
-fn share_out<K: Data, V: Data>(batch: Erased, workers: usize) -> Vec<Parcel> {
+fn share_out<K: Data, V: Data>(batch: Erased, share: Share) -> Vec<Parcel> {
+    let workers = share.workers;
     let batch = unerase::<Vec<Stamped<(K, V)>>>(batch);
     let mut shares = Vec::from_iter((0..workers).map(|_| Vec::with_capacity(batch.len() / workers * 9 / 8)));
     for stamped in batch {
-        shares[owner(&stamped.change.row.0, workers)].push(stamped);
+        shares[share.owner(&stamped.change.row.0)].push(stamped);
     }
     (0..).zip(shares).filter(|(_, share)| !share.is_empty()).map(|(worker, share)| Parcel::new(worker, share)).collect()
 }

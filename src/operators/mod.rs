@@ -14,6 +14,7 @@ pub(crate) mod netting;
 pub(crate) mod panes;
 mod partners;
 pub(crate) mod reduce;
+pub(crate) mod routing;
 pub(crate) mod runs;
 pub(crate) mod scan;
 mod size;

@@ -4,11 +4,12 @@
 //! been told are left out: an operator that is given its entries and then the frontier works them out again. So these
 //! types must not change, while the operators may.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::routing::Share;
 use crate::codec::{self, Bytes, Result};
 use crate::model::{Event, Time};
 
@@ -102,27 +103,6 @@ impl Entries {
         let chunk = self.chunks.pop_if(|chunk| chunk.len() < CHUNK_BYTES).unwrap_or_default();
         self.chunks.push(postcard::to_extend(serde_bytes::Bytes::new(&self.entry), chunk.into_vec())?.into());
         Ok(())
-    }
-}
-
-/// The worker that a key belongs to. It is not stored, so it may change between runs.
-#[inline]
-pub(crate) fn owner<K: Hash>(key: &K, workers: usize) -> usize {
-    ((u128::from(foldhash::quality::FixedState::default().hash_one(key)) * workers as u128) >> u64::BITS) as usize
-}
-
-/// The keys of one worker.
-#[derive(Clone, Copy)]
-pub(crate) struct Share {
-    pub own: usize,
-    pub workers: usize,
-}
-
-impl Share {
-    pub const ALL: Share = Share { own: 0, workers: 1 };
-
-    pub fn holds<K: Hash>(self, key: &K) -> bool {
-        self.own == owner(key, self.workers)
     }
 }
 
