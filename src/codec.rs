@@ -24,6 +24,25 @@ pub(crate) fn checksum(seed: u64, bytes: &[u8]) -> u64 {
     twox_hash::XxHash64::oneshot(seed, bytes)
 }
 
+/// Hashes the next `length` bytes of `input`, and fails if it has fewer.
+#[cfg(feature = "cli")]
+pub(crate) fn hash_next(
+    hasher: &mut impl std::hash::Hasher,
+    mut input: impl std::io::Read,
+    length: u64,
+) -> std::io::Result<()> {
+    const BUFFER_BYTES: u64 = 1 << 18;
+    let mut buffer = vec![0; length.min(BUFFER_BYTES) as usize];
+    let mut left = length;
+    while left > 0 {
+        let part = &mut buffer[..left.min(BUFFER_BYTES) as usize];
+        input.read_exact(part)?;
+        hasher.write(part);
+        left -= part.len() as u64;
+    }
+    Ok(())
+}
+
 /// Stands for a text that is too long to show.
 pub(crate) fn digest(text: &str) -> String {
     format!("#{:016x}", checksum(0, text.as_bytes()))
@@ -42,6 +61,11 @@ impl Terms {
     pub fn and(mut self, more: Terms) -> Terms {
         self.0.extend(more.0);
         self
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
     /// The first that differs, as "another NAME (…)". One that either lacks is passed over, so that a later version

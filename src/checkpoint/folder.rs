@@ -10,13 +10,13 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::faults::may_crash;
+use super::format::Format;
 use crate::codec::{Terms, checksum};
 use crate::consistency::Error;
-use crate::dataflow::unwritable;
+use crate::dataflow::{unfit, unwritable};
 
 /// Every format begins with these and its number, and ends with the checksum of all before it.
 const MAGIC: &[u8; 18] = b"recant checkpoint\n";
-const FORMAT: u32 = 1;
 
 const CHECKPOINT: &str = "checkpoint";
 pub(super) const LOG: &str = "log";
@@ -34,6 +34,16 @@ pub(crate) struct Folder {
     pub(super) whole: Option<u64>,
     pub(super) highest: u64,
     pub warnings: Vec<String>,
+}
+
+/// A checkpoint that has been read.
+pub(crate) struct Checkpoint {
+    pub format: Format,
+    /// Those of the run that wrote it.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub terms: Terms,
+    /// To be [decoded](Format::decode) by its format.
+    pub state: Vec<u8>,
 }
 
 /// Makes a new file's name last through a loss of power.
@@ -66,8 +76,8 @@ fn unwrap(mut bytes: Vec<u8>) -> Option<(u32, Vec<u8>)> {
 }
 
 impl Folder {
-    /// Locks it, and gives the state in its newest checkpoint that is whole.
-    pub fn open(path: &Path, terms: Terms) -> Result<(Folder, Option<Vec<u8>>), Error> {
+    /// Locks it, and gives its newest checkpoint that is whole.
+    pub fn open(path: &Path, terms: Terms) -> Result<(Folder, Option<Checkpoint>), Error> {
         let shown = path.display();
         let refuse = |why: String| Error::Checkpoint(why);
         let unusable = |error: io::Error| {
@@ -88,30 +98,39 @@ impl Folder {
         folder.highest = checkpoints.iter().chain(&logs).copied().max().unwrap_or(0);
         for &number in checkpoints.iter().rev() {
             let file = folder.file(CHECKPOINT, number);
-            let Some((format, mut body)) = unwrap(fs::read(&file).map_err(unusable)?) else {
+            let Some((format_number, mut body)) = unwrap(fs::read(&file).map_err(unusable)?) else {
                 folder.warnings.push(format!("{} is damaged, so the checkpoint before it is used", file.display()));
                 continue;
             };
-            let read = postcard::take_from_bytes::<Terms>(&body).ok().filter(|_| format == FORMAT);
-            let Some((theirs, length)) = read.map(|(terms, state)| (terms, body.len() - state.len())) else {
+            let Some(format) = Format::numbered(format_number) else {
                 return Err(refuse(format!(
-                    "{} is of format {format}, and this recant reads format {FORMAT}; resume with a newer recant",
-                    file.display()
+                    "{} is of format {format_number}, and this recant reads up to format {}; resume with a newer recant",
+                    file.display(),
+                    Format::CURRENT.number()
                 )));
             };
-            if let Some(what) = folder.terms.difference(&theirs) {
+            let (terms, state) = postcard::take_from_bytes::<Terms>(&body).map_err(unfit)?;
+            let terms_length = body.len() - state.len();
+            body.drain(..terms_length);
+            let checkpoint = Checkpoint { format, terms, state: body };
+            if let Some(what) = folder.terms.difference(&checkpoint.terms) {
                 return Err(refuse(format!(
                     "the checkpoints in {shown} are of {what}; run as before, or start afresh with another folder"
                 )));
             }
-            body.drain(..length);
             folder.whole = Some(number);
-            return Ok((folder, Some(body)));
+            return Ok((folder, Some(checkpoint)));
         }
         if checkpoints.is_empty() && logs.is_empty() {
             return Ok((folder, None));
         }
         Err(refuse(format!("no checkpoint in {shown} is whole; restore it from a copy, or remove it to start afresh")))
+    }
+
+    /// Adds terms to be written, which the caller has compared for itself.
+    #[cfg(feature = "cli")]
+    pub fn add_terms(&mut self, more: Terms) {
+        self.terms = std::mem::take(&mut self.terms).and(more);
     }
 
     pub(super) fn file(&self, kind: &str, number: u64) -> PathBuf {
@@ -136,7 +155,7 @@ impl Folder {
 
     /// Writes the next checkpoint, and removes all but the one before it.
     pub fn write(&mut self, state: &impl Serialize) -> Result<(), Error> {
-        let head = [&MAGIC[..], &FORMAT.to_le_bytes()].concat();
+        let head = [&MAGIC[..], &Format::CURRENT.number().to_le_bytes()].concat();
         let bytes = postcard::to_extend(&(&self.terms, state), head).map_err(unwritable)?;
         self.commit(&bytes).map_err(|error| {
             let _ = fs::remove_file(self.path.join(UNFINISHED));

@@ -1,6 +1,8 @@
 //! The write-ahead log: what arrived after each checkpoint, and could not be read again.
 //!
 //! `log-N` follows `checkpoint-N`. It is a list of frames: a length and a checksum, in eight bytes each, and entries.
+//! A resumed run appends to the log that it finds, so each frame says what format it is of, in its length's top byte.
+//! In format 1 that byte is 0.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -8,14 +10,15 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::folder::{Folder, LOG, sync_folder_of};
+use super::format::{Format, Stored};
 use super::may_crash;
 use crate::codec::{self, checksum};
 use crate::consistency::Error;
 
 const HEAD_BYTES: usize = 16;
+const LENGTH_BITS: u32 = 56;
 
 /// Appends to the newest file, which it makes when there is something to write.
 pub(crate) struct Log {
@@ -33,20 +36,26 @@ pub(crate) struct LogReader {
     files: Vec<(PathBuf, u64)>,
 }
 
-/// The next frame's entries, if that is whole.
-fn read_frame(input: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
+/// The next frame's format and entries, if it is whole.
+fn read_frame(input: &mut impl Read) -> io::Result<Option<(Format, Vec<u8>)>> {
     let (mut head, mut entries) = (Vec::new(), Vec::new());
     input.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
     let ([length, sum], []) = head.as_chunks() else { return Ok(None) };
     let [length, sum] = [*length, *sum].map(u64::from_le_bytes);
-    input.take(length).read_to_end(&mut entries)?;
-    Ok((checksum(length, &entries) == sum).then_some(entries))
+    input.take(length % (1 << LENGTH_BITS)).read_to_end(&mut entries)?;
+    if checksum(length, &entries) != sum {
+        return Ok(None);
+    }
+    let number = ((length >> LENGTH_BITS) as u32).max(1);
+    let format = Format::numbered(number)
+        .ok_or_else(|| io::Error::other(format!("it is of format {number}, which needs a newer recant")))?;
+    Ok(Some((format, entries)))
 }
 
 /// How many of a file's bytes are whole frames, and how many follow those.
 fn measure(path: &Path) -> io::Result<(u64, u64)> {
     let (mut input, mut whole) = (BufReader::new(File::open(path)?), 0);
-    while let Some(entries) = read_frame(&mut input)? {
+    while let Some((_, entries)) = read_frame(&mut input)? {
         whole += (HEAD_BYTES + entries.len()) as u64;
     }
     Ok((whole, input.get_ref().metadata()?.len().saturating_sub(whole)))
@@ -109,7 +118,7 @@ impl Log {
         if self.frame.len() > HEAD_BYTES {
             let mut frame = std::mem::take(&mut self.frame);
             let (head, entries) = frame.split_at_mut(HEAD_BYTES);
-            let length = entries.len() as u64;
+            let length = entries.len() as u64 | (u64::from(Format::CURRENT.number()) << LENGTH_BITS);
             head.copy_from_slice([length, checksum(length, entries)].map(u64::to_le_bytes).as_flattened());
             let written = self.file().and_then(|file| file.write_all(&frame));
             self.frame = frame;
@@ -130,11 +139,11 @@ impl Log {
 }
 
 impl LogReader {
-    pub fn entries<T: DeserializeOwned>(self) -> impl Iterator<Item = io::Result<T>> {
+    pub fn entries<T: Stored>(self) -> impl Iterator<Item = io::Result<T>> {
         let (mut files, mut input, mut ready) = (self.files.into_iter(), None, VecDeque::new());
         let mut next = move || -> io::Result<Option<T>> {
             while ready.is_empty() {
-                let Some(frame) = input.as_mut().map(read_frame).transpose()?.flatten() else {
+                let Some((format, frame)) = input.as_mut().map(read_frame).transpose()?.flatten() else {
                     let Some((path, whole)) = files.next() else { return Ok(None) };
                     input = Some(BufReader::new(File::open(path)?.take(whole)));
                     continue;
@@ -142,7 +151,7 @@ impl LogReader {
                 let mut rest = &frame[..];
                 while !rest.is_empty() {
                     let entry;
-                    (entry, rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
+                    (entry, rest) = format.take(rest).map_err(io::Error::other)?;
                     ready.push_back(entry);
                 }
             }

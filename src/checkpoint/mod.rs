@@ -2,26 +2,40 @@
 
 mod faults;
 mod folder;
+mod format;
+mod format_1;
 #[cfg(feature = "cli")]
 mod log;
+#[cfg(feature = "cli")]
+mod saved;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "cli")]
 pub(crate) use {
     faults::may_crash,
     folder::{Folder, sync_folder_of},
+    format::Format,
     log::{Log, LogReader},
+    saved::{Saved, SavedJob, SavedState},
 };
 
 use crate::codec::{self, Bytes, Terms};
 use crate::consistency::Error;
 use crate::dataflow::{Options, Run, SavedRun, Stream, unfit, unwritable};
 use crate::model::{Data, Time};
+
+/// What a checkpoint of the library holds. Part of the checkpoint format.
+#[derive(Serialize, Deserialize)]
+struct LibraryState {
+    run: SavedRun,
+    /// The caller's own.
+    position: Bytes,
+}
 
 /// How often a checkpoint is due.
 #[derive(Clone, Copy, Debug)]
@@ -135,9 +149,9 @@ impl Checkpoints {
             folder::Folder::open(&self.path, terms.and(query.fingerprint()).and(options.fingerprint("")))?;
         let (mut run, mut position) = (Run::new(query, options)?, None);
         if let Some(saved) = saved {
-            let (state, own): (SavedRun, Bytes) = codec::decode(&saved).map_err(unfit)?;
-            position = Some(codec::decode(&own).map_err(|why| unfit(format!("its position: {why}")))?);
-            run.restore(state)?;
+            let state: LibraryState = saved.format.decode(&saved.state).map_err(unfit)?;
+            position = Some(codec::decode(&state.position).map_err(|why| unfit(format!("its position: {why}")))?);
+            run.restore(state.run)?;
         }
         self.timer.restart(run.messages());
         self.folder = Some(folder);
@@ -162,7 +176,7 @@ impl Checkpoints {
     /// [`Error::Checkpoint`] if it cannot be written; the earlier ones stand. Otherwise as [`Run::step`].
     pub fn save<R: Data>(&mut self, run: &mut Run<R>, position: &impl Serialize) -> Result<(), Error> {
         let folder = self.folder.as_mut().ok_or_else(|| Error::Invalid("start the run with `resume` first".into()))?;
-        folder.write(&(run.save()?, codec::encode(position).map_err(unwritable)?))?;
+        folder.write(&LibraryState { run: run.save()?, position: codec::encode(position).map_err(unwritable)? })?;
         self.timer.restart(run.messages());
         Ok(())
     }

@@ -133,7 +133,8 @@ pub(super) fn generate(arguments: &Arguments) -> Result<(), Failure> {
     let delays = |scale: Scale| {
         Ok(Delays { distribution: Model { units: units(scale)?, ..delay }.delay()?, share: arguments.delayed.0 })
     };
-    let create = || files.create_or_stdout(arguments.output.as_deref(), "--output");
+    let mut writing = super::writing::Writing::default();
+    let create = || writing.create_or_stdout(arguments.output.as_deref());
     let written = match arguments.existing.from.as_deref().zip(arguments.existing.time.as_deref()) {
         Some((path, time)) => arguments.existing.disorder(path, time, arguments, delays, create)?,
         None if !arguments.existing.options.option.is_empty() => {
@@ -146,7 +147,7 @@ pub(super) fn generate(arguments: &Arguments) -> Result<(), Failure> {
             write_stream(&workload, format, scale, { create }()?)
         }
     };
-    written.map_err(|error| Failure::writing_results("the stream", &error))
+    writing.finish(written.map_err(|error| Failure::writing_results("the stream", &error)))
 }
 
 impl NewStream {

@@ -15,6 +15,7 @@ mod outputs;
 mod plot;
 mod profile;
 mod query;
+mod replacement;
 mod replay;
 mod run;
 mod sharing;
@@ -23,6 +24,7 @@ mod stream_flags;
 mod summary;
 mod sweep;
 mod tune;
+mod writing;
 
 use std::ffi::OsString;
 use std::io::Write;

@@ -1,4 +1,4 @@
-//! Creates a run's output files, none of which may be an input or another output.
+//! Checks that none of a command's output files is an input or another output.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 use super::Failure;
+use super::replacement::{holds_data, partial_path};
 use crate::io::{Listing, Rolling};
 
 /// The regular files that a run reads or writes, each with what it is to the run.
@@ -77,6 +78,12 @@ impl Files {
             outputs.iter().filter_map(|(flag, path)| Some((flag, path.filter(|path| *path != Path::new("-"))?)));
         let outcome = given.try_for_each(|(flag, path)| {
             self.check(path, flag)?;
+            if holds_data(path)
+                && let Ok(partial) = partial_path(path)
+                && partial.exists()
+            {
+                self.check(&partial, flag)?;
+            }
             let is_new = path.symlink_metadata().is_err();
             if is_new || path.is_file() || path.is_dir() {
                 File::options()
@@ -94,10 +101,6 @@ impl Files {
         outcome
     }
 
-    pub fn create_or_stdout(&mut self, path: Option<&Path>, flag: &str) -> Result<Box<dyn Write>, Failure> {
-        Ok(path.filter(|path| *path != Path::new("-")).map_or_else(|| Ok(stdout()), |path| self.create(path, flag))?)
-    }
-
     fn check(&self, path: &Path, flag: &str) -> Result<(), Failure> {
         match regular_file(path).and_then(|handle| self.known.iter().find(|(other, _)| *other == handle)) {
             Some((_, role)) => {
@@ -108,12 +111,5 @@ impl Files {
                 Err(Failure::call(message, "choose a path outside it"))
             }),
         }
-    }
-
-    pub fn create(&mut self, path: &Path, flag: &str) -> Result<Box<dyn Write + Send>, Failure> {
-        self.check(path, flag)?;
-        let file = File::create(path).map_err(|error| Failure::writing(path.display(), &error))?;
-        self.note(path, &format!("the file of {flag}"));
-        Ok(Box::new(BufWriter::with_capacity(1 << 16, file)))
     }
 }

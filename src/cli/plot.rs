@@ -9,6 +9,7 @@ use super::Failure;
 use super::arguments::instant;
 use super::outputs::Files;
 use super::stream_flags::StreamFlags;
+use super::writing::Writing;
 use crate::io::{LooseRows, Told};
 use crate::lab::StreamPlot;
 use crate::model::Time;
@@ -72,9 +73,8 @@ pub(super) fn plot(arguments: &Arguments) -> Result<(), Failure> {
         .map(|(arrival, change)| (arrival, change.with_row(rows.text(change.row).to_owned())))
         .collect();
     let svg = StreamPlot { changes, syncs, units: arguments.stream.unit.units(scales)? }.svg();
-    let mut output = files.create_or_stdout(arguments.output.as_deref(), "--output")?;
-    output
-        .write_all(svg.as_bytes())
-        .and_then(|()| output.flush())
-        .map_err(|error| Failure::writing_results("the plot", &error))
+    let mut writing = Writing::default();
+    let mut output = writing.create_or_stdout(arguments.output.as_deref())?;
+    let written = output.write_all(svg.as_bytes()).and_then(|()| output.flush());
+    writing.finish(written.map_err(|error| Failure::writing_results("the plot", &error)))
 }

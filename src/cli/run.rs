@@ -1,6 +1,7 @@
 //! `recant run`: checks the call, and leads the run or serves it.
 
 mod checkpoints;
+mod contents;
 mod incidents;
 mod lead;
 mod peers;

@@ -12,6 +12,7 @@ use super::Failure;
 use super::failure::print_table;
 use super::lab_flags::{Bench, LabFlags, span};
 use super::outputs::Files;
+use super::writing::Writing;
 use crate::lab::{NAMED_LEVELS, Point, Report, summary_table};
 use crate::sql::Duration;
 use crate::{Level, Span, Time};
@@ -77,11 +78,9 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<(), Failure> {
     let mut bench = arguments.lab.open(&mut files, |files| files.check_all(&outputs))?;
     let (blocks, remembers) =
         (axis("--block", arguments.block.as_ref(), &bench)?, axis("--remember", arguments.remember.as_ref(), &bench)?);
-    let [csv_output, report_output] = outputs.map(|(flag, path)| path.map(|path| files.create(path, flag)).transpose());
-    let (csv_output, report_output) = (csv_output?, report_output?);
 
     let pairs = blocks.iter().cartesian_product(&remembers).collect_vec();
-    let named = NAMED_LEVELS.into_iter().filter(|_| report_output.is_some());
+    let named = NAMED_LEVELS.into_iter().filter(|_| arguments.report.is_some());
     let levels = pairs
         .iter()
         .map(|(block, remember)| Level::new(block.1, remember.1))
@@ -94,7 +93,9 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<(), Failure> {
         bench.note("the query's exact answer is empty, so there is no latency to measure".into());
     }
 
-    if let Some(mut output) = report_output {
+    let mut writing = Writing::default();
+    if let Some(path) = &arguments.report {
+        let mut output = writing.create(path)?;
         let report = Report {
             query_name: &bench.query.name,
             query_text: &bench.query.text,
@@ -113,10 +114,14 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<(), Failure> {
             .map_err(|error| Failure::writing("the report", &error))?;
     }
     let rows = pairs.iter().map(|(block, remember)| AsTyped { block: &block.0, remember: &remember.0 }).zip(&grid);
-    let csv_goes_to_stdout = csv_output.is_none() && (arguments.output.is_some() || !io::stdout().is_terminal());
-    if let Some(output) = csv_output.or_else(|| csv_goes_to_stdout.then(|| Box::new(io::stdout()) as _)) {
-        write_csv(output, rows).map_err(|error| Failure::writing_results("the results", &error))?;
+    let csv_goes_to_stdout = csv_path.is_none() && (arguments.output.is_some() || !io::stdout().is_terminal());
+    let mut written = Ok(());
+    if csv_path.is_some() || csv_goes_to_stdout {
+        let output = writing.create_or_stdout(csv_path)?;
+        written = write_csv(output, rows).map_err(|error| Failure::writing_results("the results", &error));
     }
+    // The report is whole even if the reader of the results has had enough.
+    writing.finish(if let Err(Failure::ClosedPipe) = written { Ok(()) } else { written })?;
     if csv_goes_to_stdout { Ok(()) } else { print_table(&summary_table(&grid, bench.units[0])) }
 }
 

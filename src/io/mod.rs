@@ -9,6 +9,7 @@ pub(crate) mod formats;
 pub(crate) mod kafka;
 mod late_output;
 mod loose_rows;
+mod manifest;
 mod mark;
 mod open_events;
 mod page;
@@ -31,7 +32,7 @@ pub(crate) use emit::{Emit, Emitter, Keeping, SavedEmitter};
 pub(crate) use formats::{RawRow, TimedFile};
 pub(crate) use late_output::LateOutput;
 pub(crate) use loose_rows::{LooseRows, RowNumber};
-pub(crate) use mark::Mark;
+pub(crate) use mark::{Mark, Marker, sync_file};
 pub(crate) use parts::Rolling;
 pub(crate) use recording::{Recording, Rules, Told};
 pub(crate) use sheet::{Cell, Scales, Sheet, SheetFormat, io_error, printable};
@@ -42,6 +43,15 @@ pub(crate) use sources::{
 };
 pub(crate) use spool::Spools;
 pub(crate) use target::Target;
+
+/// The stored types that only the conversions from earlier checkpoint formats need to name.
+pub(crate) mod stored {
+    pub(crate) use super::page::SavedPage;
+    pub(crate) use super::parts::{Count, SavedParts};
+    pub(crate) use super::sources::position::LogEntry;
+    pub(crate) use super::target::{SavedTarget, SavedTopic};
+    pub(crate) use super::text_table::Measured;
+}
 
 use crate::consistency::Error;
 use crate::sql::Scale;

@@ -1,11 +1,12 @@
 //! One file or stream of a result, which a resumed run can go on with.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::mark::Mark;
+use super::mark::{Mark, Marker};
 use super::sheet::{Cell, Sheet, SheetFormat};
 use super::spool::Spool;
 use super::text_table::Measured;
@@ -24,37 +25,43 @@ pub(super) enum Paper {
 
 pub(super) struct Page {
     sheet: Sheet,
-    path: Option<PathBuf>,
+    /// Of a file under checkpoints.
+    marker: Option<Marker>,
     spool: Option<Spool>,
-    is_kept: bool,
 }
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
-pub(super) struct SavedPage {
+pub(crate) struct SavedPage {
     /// Of its text, if that is in a regular file.
     pub file: Option<Mark>,
-    spool: Option<Mark>,
-    table: Option<Measured>,
+    pub spool: Option<Mark>,
+    pub table: Option<Measured>,
 }
 
 impl SavedPage {
     pub fn check(&self, file: Option<&Path>, spool: &Path) -> io::Result<()> {
-        self.file.zip(file).map_or(Ok(()), |(mark, file)| mark.check(file))?;
-        self.spool.map_or(Ok(()), |mark| mark.check(spool))
+        match (self.spool, file) {
+            // The file is written again from its spool, whatever it holds now.
+            (Some(mark), _) => mark.check(spool),
+            (None, Some(file)) => Mark::check_output(self.file, file),
+            (None, None) => Ok(()),
+        }
     }
 }
 
 impl Page {
     /// Under checkpoints there is a path for a `spool`, whether or not the format needs one.
     pub fn open(paper: Paper, layout: &Layout, spool: Option<PathBuf>, saved: Option<SavedPage>) -> io::Result<Page> {
-        let (output, path): (Box<dyn Write + Send>, _) = match paper {
-            Paper::File(path) => {
-                (Box::new(Mark::open(&path, saved.as_ref().and_then(|saved| saved.file))?), Some(path))
+        let (output, marker): (Box<dyn Write + Send>, _) = match paper {
+            Paper::File(path) if spool.is_some() => {
+                let (output, marker) = Marker::open(&path, saved.as_ref().and_then(|saved| saved.file))?;
+                (Box::new(output), Some(marker))
             }
+            Paper::File(path) => (Box::new(BufWriter::with_capacity(1 << 16, File::create(path)?)), None),
             Paper::Stream(output) => (output, None),
         };
-        let (Layout { format, columns }, is_kept) = (layout, spool.is_some());
+        let Layout { format, columns } = layout;
         let spool = spool.filter(|_| *format == SheetFormat::Parquet);
         let spooled = saved.as_ref().and_then(|saved| saved.spool);
         let mut sheet = match saved.filter(|_| spool.is_none()) {
@@ -62,7 +69,7 @@ impl Page {
             None => Sheet::typed(*format, output, columns)?,
         };
         let spool = spool.map(|spool| Spool::open(spool, spooled, &mut sheet, columns)).transpose()?;
-        Ok(Page { sheet, path, spool, is_kept })
+        Ok(Page { sheet, marker, spool })
     }
 
     #[inline]
@@ -80,12 +87,13 @@ impl Page {
     pub fn save(&mut self) -> io::Result<SavedPage> {
         let table = self.sheet.save()?;
         let spool = self.spool.as_mut().map(Spool::save).transpose()?.flatten();
-        let file = self.path.as_deref().filter(|_| spool.is_none()).map(Mark::of).transpose()?.flatten();
+        let file = self.marker.as_ref().filter(|_| spool.is_none()).map(Marker::mark).transpose()?.flatten();
         Ok(SavedPage { file, spool, table })
     }
 
-    pub fn close(self) -> io::Result<()> {
+    /// Gives the mark of a whole file under checkpoints.
+    pub fn close(self) -> io::Result<Option<Mark>> {
         self.sheet.close()?;
-        self.path.filter(|_| self.is_kept).map_or(Ok(()), |path| Mark::of(&path).map(drop))
+        self.marker.map_or(Ok(None), |marker| marker.mark())
     }
 }

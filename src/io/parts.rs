@@ -5,6 +5,8 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::manifest::Manifest;
+use super::mark::Mark;
 use super::page::{Layout, Page, Paper, SavedPage};
 use super::sheet::Cell;
 use super::spool::Spools;
@@ -47,13 +49,15 @@ pub(super) struct Parts {
     page: Option<Page>,
     /// Present under checkpoints. Then a whole part stays hidden until one covers it, so that a reader may remove it.
     spools: Option<Spools>,
+    /// Present under checkpoints too.
+    manifest: Option<Manifest>,
     /// How many were whole at the latest checkpoint.
     covered: u64,
 }
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Count {
+pub(crate) struct Count {
     whole: u64,
     published: u64,
     /// In the open part.
@@ -61,17 +65,30 @@ struct Count {
     period: Option<i64>,
 }
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
-pub(super) struct SavedParts {
-    count: Count,
-    page: Option<SavedPage>,
+pub(crate) struct SavedParts {
+    pub count: Count,
+    pub page: Option<SavedPage>,
+    /// Format 1 has no manifest.
+    pub manifest: Option<Mark>,
 }
 
 impl SavedParts {
     pub fn check(&self, rolling: &Rolling, spools: &Spools) -> io::Result<()> {
         if !rolling.folder.is_dir() {
             return Err(io::Error::other(format!("the folder {} has gone", rolling.folder.display())));
+        }
+        if let Some(manifest) = self.manifest {
+            for (part, mark) in Manifest::read(&spools.manifest(), manifest)? {
+                // A reader may remove a part, but one that is there must be as it was written.
+                let path = rolling.wherever(part);
+                let Ok(metadata) = path.metadata() else { continue };
+                mark.check(&path)?;
+                if metadata.len() > mark.length {
+                    return Err(io::Error::other(format!("{} has been added to since it was written", path.display())));
+                }
+            }
         }
         let open = self.count.whole;
         self.page.as_ref().map_or(Ok(()), |page| page.check(Some(&rolling.wherever(open)), &spools.path(open)))
@@ -86,8 +103,10 @@ impl Parts {
         saved: Option<SavedParts>,
     ) -> io::Result<Parts> {
         fs::create_dir_all(&rolling.folder)?;
-        let mut parts = Parts { rolling, count: Count::default(), page: None, spools, covered: 0 };
-        let Some(SavedParts { count, page }) = saved else { return Ok(parts) };
+        let mark = saved.as_ref().and_then(|saved| saved.manifest);
+        let manifest = spools.as_ref().map(|spools| Manifest::open(&spools.manifest(), mark)).transpose()?;
+        let mut parts = Parts { rolling, count: Count::default(), page: None, spools, manifest, covered: 0 };
+        let Some(SavedParts { count, page, .. }) = saved else { return Ok(parts) };
         (parts.count, parts.covered) = (count, count.whole);
         parts.count.published =
             (count.published..count.whole).find(|&part| parts.rolling.hidden(part).exists()).unwrap_or(count.whole);
@@ -114,7 +133,9 @@ impl Parts {
 
     fn end(&mut self) -> io::Result<()> {
         let Some(page) = self.page.take() else { return Ok(()) };
-        page.close()?;
+        if let (Some(mark), Some(manifest)) = (page.close()?, &mut self.manifest) {
+            manifest.add(self.count.whole, mark)?;
+        }
         (self.count.whole, self.count.rows) = (self.count.whole + 1, 0);
         if self.spools.is_none() { self.publish() } else { Ok(()) }
     }
@@ -149,7 +170,9 @@ impl Parts {
     }
 
     pub fn save(&mut self) -> io::Result<SavedParts> {
-        Ok(SavedParts { count: self.count, page: self.page.as_mut().map(Page::save).transpose()? })
+        let page = self.page.as_mut().map(Page::save).transpose()?;
+        let manifest = self.manifest.as_mut().map(Manifest::save).transpose()?.flatten();
+        Ok(SavedParts { count: self.count, page, manifest })
     }
 
     /// What was last saved is now in a checkpoint. The one before is kept too, and so is its spool.

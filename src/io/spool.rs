@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::mark::Mark;
+use super::mark::{HashedFile, Mark, Marker};
 use super::sheet::{Cell, Sheet};
 use crate::codec;
 use crate::model::Time;
@@ -25,6 +25,11 @@ pub(crate) struct Spools {
 impl Spools {
     pub(super) fn path(&self, part: u64) -> PathBuf {
         self.folder.join(format!("{PREFIX}{}-{part:08}", self.result))
+    }
+
+    /// Of a folder's [`Manifest`](super::manifest::Manifest), which is kept as long as any spool.
+    pub(super) fn manifest(&self) -> PathBuf {
+        self.folder.join(format!("{PREFIX}{}-manifest", self.result))
     }
 
     pub(super) fn remove_before(&self, part: u64) -> io::Result<()> {
@@ -45,7 +50,7 @@ fn remove_where(folder: &Path, is_spent: impl Fn(&PathBuf) -> bool) -> io::Resul
     })
 }
 
-/// Part of checkpoint format 1. A spool is a list of rows of these, each after its length in eight bytes.
+/// Part of the checkpoint format. A spool is a list of rows of these, each after its length in eight bytes.
 #[derive(Serialize, Deserialize)]
 enum SpooledCell<'a> {
     Value(Value),
@@ -78,14 +83,14 @@ impl<'a> SpooledCell<'a> {
 }
 
 pub(super) struct Spool {
-    path: PathBuf,
-    output: BufWriter<File>,
+    output: BufWriter<HashedFile>,
+    marker: Marker,
 }
 
 impl Spool {
     /// Writes the rows before `mark` to the sheet, and goes on after them.
     pub fn open(path: PathBuf, mark: Option<Mark>, sheet: &mut Sheet, columns: &[(String, Type)]) -> io::Result<Spool> {
-        let output = Mark::open(&path, mark)?;
+        let (output, marker) = Marker::open(&path, mark)?;
         let (mut input, mut length, mut row) = (BufReader::new(File::open(&path)?), [0; 8], Vec::new());
         while !input.fill_buf()?.is_empty() {
             input.read_exact(&mut length)?;
@@ -95,7 +100,7 @@ impl Spool {
             let cells: Vec<SpooledCell<'_>> = codec::decode(&row).map_err(damaged)?;
             sheet.write(cells.iter().zip(columns).map(|(cell, (_, of_type))| cell.cell(*of_type)))?;
         }
-        Ok(Spool { path, output })
+        Ok(Spool { output, marker })
     }
 
     pub fn write(&mut self, cells: &[Cell<'_>]) -> io::Result<()> {
@@ -107,6 +112,6 @@ impl Spool {
 
     pub fn save(&mut self) -> io::Result<Option<Mark>> {
         self.output.flush()?;
-        Mark::of(&self.path)
+        self.marker.mark()
     }
 }

@@ -24,15 +24,15 @@ pub(crate) enum Target {
     Topic(Box<Topic>, Vec<usize>),
 }
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
-pub(super) enum SavedTarget {
+pub(crate) enum SavedTarget {
     Page(SavedPage),
     Folder(SavedParts),
     Topic(SavedTopic),
 }
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct SavedTopic {
     /// How many messages were committed.
@@ -42,7 +42,7 @@ pub(crate) struct SavedTopic {
 }
 
 impl SavedTarget {
-    /// Fails if the target has lost any of what was written to it.
+    /// Fails if the target no longer has all that was written to it.
     pub fn check(&self, target: &Target, spools: &Spools) -> io::Result<()> {
         match (self, target) {
             (SavedTarget::Page(page), Target::File(path)) => page.check(Some(path), &spools.path(0)),
@@ -186,7 +186,7 @@ impl Writer {
     /// Makes what has been written whole and lasting.
     pub fn close(&mut self) -> io::Result<()> {
         match std::mem::replace(&mut self.kind, Kind::Closed) {
-            Kind::Page(page) => page.close(),
+            Kind::Page(page) => page.close().map(drop),
             Kind::Folder(mut parts) => parts.close(&self.layout),
             Kind::Topic { mut topic, .. } => topic.close(),
             Kind::Closed => Ok(()),

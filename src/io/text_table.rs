@@ -19,7 +19,7 @@ pub(crate) struct TextTable {
 
 /// Part of checkpoint format 1.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Measured {
+pub(crate) struct Measured {
     /// The header, until it is written.
     names: Option<Vec<String>>,
     widths: Vec<usize>,

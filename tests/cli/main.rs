@@ -22,6 +22,8 @@ mod plots;
 mod queries;
 mod recordings;
 mod relational;
+#[cfg(unix)]
+mod replacing;
 mod running;
 mod saved_files;
 mod scalars;

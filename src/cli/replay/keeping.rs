@@ -1,46 +1,21 @@
 //! A replay under checkpoints: when one is cut, and what it holds.
 
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::{Job, Replay, unrecorded};
 use crate::checkpoint::{Folder, Timer};
+pub(in crate::cli) use crate::checkpoint::{Saved, SavedJob, SavedState};
 use crate::cli::failure::Failure;
-use crate::dataflow::SavedRun;
-use crate::io::{Mark, Record, Recorder, SavedEmitter, SavedInputs, SavedRecorder, Spools};
+use crate::io::{Mark, Marker, Record, Recorder, Spools, sync_file};
 use crate::model::Time;
 use crate::sql::Scale;
 
 /// How often the log is synced, and what it has caused is committed to topics.
 const BETWEEN_COMMITS: Duration = Duration::from_secs(1);
-
-/// These three are part of checkpoint format 1.
-#[derive(Serialize, Deserialize)]
-pub(in crate::cli) enum Saved {
-    Finished,
-    Running { id: u64, inputs: Box<SavedInputs>, state: Box<SavedState> },
-}
-
-#[derive(Serialize, Deserialize)]
-pub(in crate::cli) struct SavedState {
-    /// Of valid time and of arrival, if any input has such times.
-    pub scales: [Option<Scale>; 2],
-    pub jobs: Vec<SavedJob>,
-    /// Of the late output, the skipped rows and the recording.
-    pub side_files: [Option<Mark>; 3],
-    pub skipped: u64,
-    pub recorder: Option<SavedRecorder>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(in crate::cli) struct SavedJob {
-    pub run: SavedRun,
-    pub sinks: Vec<SavedEmitter>,
-    pub stopped: Option<Time>,
-}
 
 pub(in crate::cli) struct Keeper {
     folder: Folder,
@@ -49,12 +24,8 @@ pub(in crate::cli) struct Keeper {
     id: u64,
     /// As in [`SavedState`].
     pub scales: [Option<Scale>; 2],
-    pub side_files: [Option<PathBuf>; 3],
+    side_files: [Option<Marker>; 3],
     committed_at: Instant,
-}
-
-fn mark(path: Option<&Path>) -> Result<Option<Mark>, Failure> {
-    path.map_or(Ok(None), |path| Mark::of(path).map_err(|error| Failure::writing(path.display(), &error)))
 }
 
 impl Keeper {
@@ -70,14 +41,34 @@ impl Keeper {
         format!("recant-{:016x}-{result}", self.id)
     }
 
+    /// Opens the nth of [`SavedState::side_files`], after its `mark` if the run is resumed.
+    pub fn open_side_file(
+        &mut self,
+        index: usize,
+        path: &Path,
+        mark: Option<Mark>,
+    ) -> Result<Box<dyn Write + Send>, Failure> {
+        let (output, marker) = Marker::open(path, mark).map_err(|error| Failure::writing(path.display(), &error))?;
+        self.side_files[index] = Some(marker);
+        Ok(Box::new(output))
+    }
+
     fn mark_side_files(&self) -> Result<[Option<Mark>; 3], Failure> {
-        let [late, skipped, recording] = self.side_files.each_ref().map(|path| mark(path.as_deref()));
-        Ok([late?, skipped?, recording?])
+        let mut marks = [None; 3];
+        for (mark, marker) in marks.iter_mut().zip(&self.side_files) {
+            if let Some(marker) = marker {
+                *mark = marker.mark().map_err(|error| Failure::writing(marker.path.display(), &error))?;
+            }
+        }
+        Ok(marks)
     }
 
     /// Once every output is whole. A run that has finished is not run again, so they are synced first.
     pub fn finish(mut self, metrics: Option<&Path>) -> Result<(), Failure> {
-        self.mark_side_files().and(mark(metrics))?;
+        self.mark_side_files()?;
+        if let Some(path) = metrics {
+            sync_file(path).map_err(|error| Failure::writing(path.display(), &error))?;
+        }
         // Twice, so that no damage can lead back to a checkpoint whose spools have gone.
         (0..2).try_for_each(|_| self.folder.write(&Saved::Finished)).map_err(Failure::of_run)?;
         Spools::remove_all(&self.folder.path).map_err(|error| Failure::of_run(self.folder.cannot_write(&error)))
@@ -128,7 +119,12 @@ impl Replay<'_> {
             skipped: self.incidents.skipped,
             recorder: self.recorder.as_ref().map(|recorder| recorder.so_far),
         };
-        let saved = Saved::Running { id: keeper.id, inputs: Box::new(self.inputs.save(next)), state: Box::new(state) };
+        let saved = Saved::Running {
+            id: keeper.id,
+            inputs: Box::new(self.inputs.save(next)),
+            digests: self.inputs.digests(),
+            state: Box::new(state),
+        };
         keeper.folder.write(&saved).map_err(Failure::of_run)?;
         self.inputs.change_log(keeper.folder.next_log());
         keeper.timer.restart(self.records);

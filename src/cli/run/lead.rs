@@ -1,6 +1,6 @@
 //! Opens a run's inputs and outputs, where they were if it is resumed, and replays it. On a cluster this is process 0.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use itertools::Itertools;
@@ -15,6 +15,7 @@ use crate::cli::replay::{Gauge, Job, Keeper, Replay, SavedJob};
 use crate::cli::sharing::groups;
 use crate::cli::sinks::Destination;
 use crate::cli::summary;
+use crate::cli::writing::Writing;
 use crate::cluster::Cluster;
 use crate::codec::Terms;
 use crate::dataflow::unfit;
@@ -42,20 +43,25 @@ pub(super) fn lead(
         ("--record", arguments.tempo.record.as_deref()),
     ];
     let results = flags.results.check(&plan)?;
-    let start =
-        arguments.checkpoints.open(&files, || terms.and(terms::of_files(&plan, &flags.results, &side_files)))?;
+    let start = arguments.checkpoints.open(&files, &plan, || {
+        let (of_files, stored) = terms::of_files(&plan, &flags.results, &side_files);
+        (terms.and(of_files), stored)
+    })?;
     let Some(Start { keeping, earlier }) = start else { return peers::brief(cluster, None) };
-    let ((mut keeper, log), (resumed, mut saved)) = (keeping.unzip(), earlier.unzip());
+    let (mut keeper, log) = keeping.unzip();
+    let (mut resumed, mut saved) = earlier.unzip();
     let results = results.iter().map(|(role, path)| (&**role, Some(*path)));
     files.check_all(&results.chain(side_files).chain([("--metrics", flags.metrics.as_deref())]).collect_vec())?;
     let marks = saved.as_ref().map_or([None; 3], |saved| saved.side_files);
     for (mark, (_, path)) in marks.iter().zip(side_files) {
-        mark.zip(path).map_or(Ok(()), |(mark, path)| mark.check(path)).map_err(Failure::spoilt)?;
+        if let Some(path) = path.filter(|_| saved.is_some()) {
+            Mark::check_output(*mark, path).map_err(Failure::spoilt)?;
+        }
     }
 
-    let earlier = resumed.as_ref().zip(saved.as_ref().map(|saved| saved.scales));
+    let earlier = resumed.as_ref().map(|resumed| &resumed.inputs).zip(saved.as_ref().map(|saved| saved.scales));
     let opened = query.open(plan, arguments.level.clips(), earlier)?;
-    let (scales, Opened { plan, sources, inbox, valid, arrival }) = (opened.scales(), opened);
+    let (scales, Opened { plan, mut sources, inbox, valid, arrival }) = (opened.scales(), opened);
     arguments.execution.engine.warn_if_unsuited(sources.iter().filter_map(|source| source.length).sum());
     let mut options = arguments.options(&plan, valid, arrival)?;
     options.iter_mut().for_each(|options| options.cluster = cluster.cloned());
@@ -63,21 +69,31 @@ pub(super) fn lead(
         plan.results.iter().map(|result| flags.results.destination(result, &plan, scales)).try_collect()?;
     destinations.iter().try_for_each(|destination| destination.check_folder(&mut files, saved.is_some()))?;
     let tempo = arguments.tempo.tempo(&options[0], scales)?;
+    if let Some(resumed) = &mut resumed {
+        resumed.pass_over(&plan, &mut sources)?;
+    }
     let mut inputs = Merge::new(sources, inbox, tempo.clone());
-    let next = log.map(|log| inputs.keep_journal(log, resumed)).transpose()?.flatten();
+    let next = log.map(|log| inputs.keep_journal(log, resumed.map(|resumed| resumed.inputs))).transpose()?.flatten();
 
     peers::brief(cluster, Some(plan.scale))?;
     let saved_jobs = saved.as_mut().map(|saved| std::mem::take(&mut saved.jobs));
-    let jobs = start_jobs(&plan, &options, &destinations, scales, keeper.as_ref(), saved_jobs)?;
-    let [late, skipped, recording] = [0, 1, 2].map(|index| open_side_file(side_files[index].1, marks[index]));
+    let is_live = plan.live_input().is_some();
+    let mut writing = Writing::of_run(is_live);
+    let jobs = start_jobs(&plan, &options, &destinations, scales, keeper.as_ref(), saved_jobs, &mut writing)?;
+    let [late, skipped, recording] = [0, 1, 2].map(|index| {
+        let Some(path) = side_files[index].1 else { return Ok(None) };
+        match &mut keeper {
+            Some(keeper) => keeper.open_side_file(index, path, marks[index]).map(Some),
+            None => writing.create(path).map(Some),
+        }
+    });
     let mut incidents = Incidents::new(late?.map(|output| LateOutput::new(output, &plan, scales)), skipped?, scales);
     incidents.skipped = saved.as_ref().map_or(0, |saved| saved.skipped);
     let so_far = saved.as_ref().and_then(|saved| saved.recorder);
     let recorder = recording?.map(|output| Recorder::new(output, &plan, scales, so_far)).transpose();
     let recorder = recorder.map_err(|error| Failure::writing("the recording", &error))?;
-    let metrics = open_side_file(flags.metrics.as_deref(), None)?;
     if let Some(keeper) = &mut keeper {
-        (keeper.scales, keeper.side_files) = ([valid, arrival], side_files.map(|(_, path)| path.map(Path::to_owned)));
+        keeper.scales = [valid, arrival];
     }
 
     catch_interrupts(&tempo);
@@ -90,15 +106,19 @@ pub(super) fn lead(
     }
     let outcome = replay.play(next);
     let counts = summary::Counts::of(&mut replay, &plan);
-    metrics.map_or(Ok(()), |output| counts.write(output)).map_err(|error| Failure::writing("the metrics", &error))?;
+    if let Some(path) = &flags.metrics {
+        write_metrics(&counts, path)?;
+    }
     outcome?;
     replay.keeper.take().map_or(Ok(()), |keeper| keeper.finish(flags.metrics.as_deref()))?;
-    conclude(arguments, &replay, skipped_path.as_deref(), &counts.summary(scales), plan.live_input().is_some())
+    writing.finish(conclude(arguments, &replay, skipped_path.as_deref(), &counts.summary(scales), is_live))
 }
 
-fn open_side_file(path: Option<&Path>, mark: Option<Mark>) -> Result<Option<Box<dyn Write + Send>>, Failure> {
-    let Some(path) = path else { return Ok(None) };
-    Ok(Some(Box::new(Mark::open(path, mark).map_err(|error| Failure::writing(path.display(), &error))?)))
+/// The counts are whole even if the run has failed, so they do not wait for its other files.
+fn write_metrics(counts: &summary::Counts, path: &Path) -> Result<(), Failure> {
+    let mut writing = Writing::default();
+    let written = counts.write(writing.create(path)?);
+    writing.finish(written.map_err(|error| Failure::writing("the metrics", &error)))
 }
 
 /// No output is touched until every run has started, and every output has been found as the checkpoint left it.
@@ -109,6 +129,7 @@ fn start_jobs(
     scales: Scales,
     keeper: Option<&Keeper>,
     saved: Option<Vec<SavedJob>>,
+    writing: &mut Writing,
 ) -> Result<Vec<Job>, Failure> {
     let streams = destinations.iter().zip(&plan.results).map(|(to, result)| to.emit.source(result).0).collect_vec();
     let groups = groups(plan, options);
@@ -131,7 +152,8 @@ fn start_jobs(
         started.push((aims.try_collect::<_, Vec<_>, _>()?, group, run, stopped));
     }
     let jobs = started.into_iter().map(|(aims, group, run, stopped)| {
-        let sinks = aims.into_iter().zip(&group.results).map(|(aim, &index)| aim.open(&plan.results[index], scales));
+        let sinks =
+            aims.into_iter().zip(&group.results).map(|(aim, &index)| aim.open(&plan.results[index], scales, writing));
         let (sinks, name) = (sinks.try_collect()?, are_several.then(|| group.name(plan)));
         Ok(Job::new(group, run, sinks, name, stopped))
     });

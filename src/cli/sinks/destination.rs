@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::cli::Failure;
 use crate::cli::outputs::{Files, stdout};
 use crate::cli::replay::Keeper;
+use crate::cli::writing::Writing;
 use crate::io::kafka::Topic;
 use crate::io::{Emit, Emitter, Keeping, Rolling, SavedEmitter, Scales, SheetFormat, Target};
 use crate::sql::{Answer, Table};
@@ -72,8 +73,16 @@ impl Destination<'_> {
 }
 
 impl Aim<'_> {
-    pub fn open(self, result: &Answer, scales: Scales) -> Result<Sink, Failure> {
-        let Aim { destination: Destination { emit, format, place }, target, name, keeping } = self;
+    pub fn open(self, result: &Answer, scales: Scales, writing: &mut Writing) -> Result<Sink, Failure> {
+        let Aim { destination: Destination { emit, format, place }, mut target, name, keeping } = self;
+        // Under checkpoints a file is written where it is, since that is where a resumed run goes on.
+        if keeping.is_none() {
+            match place {
+                Place::File(path) => target = Target::Stream(writing.create(path)?),
+                Place::Folder(rolling, _) => writing.note_new(&rolling.folder),
+                Place::Stdout | Place::Topic(..) | Place::Nowhere => {}
+            }
+        }
         let emitter = Emitter::new(*emit, *format, target, result, scales, keeping);
         let emitter = emitter.map_err(|error| Failure::writing_results(&name, &error))?;
         Ok(Sink {

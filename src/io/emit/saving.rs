@@ -10,17 +10,17 @@ use crate::io::target::{SavedTarget, Target, Writer};
 use crate::model::{Event, Time};
 use crate::sql::{Row, Value};
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedEmitter {
     /// With their ids.
-    open: Vec<(Event<Row>, Vec<u64>)>,
-    latest_id: u64,
-    closed: Vec<Event<Row>>,
-    valid: Vec<(Row, i64)>,
-    moves: Vec<((Time, Row), i64)>,
-    latest_arrival: Time,
-    pub(super) target: Option<SavedTarget>,
+    pub open: Vec<(Event<Row>, Vec<u64>)>,
+    pub latest_id: u64,
+    pub closed: Vec<Event<Row>>,
+    pub valid: Vec<(Row, i64)>,
+    pub moves: Vec<((Time, Row), i64)>,
+    pub latest_arrival: Time,
+    pub target: Option<SavedTarget>,
 }
 
 /// What an emitter needs under checkpoints.

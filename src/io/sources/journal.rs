@@ -9,23 +9,23 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use super::item::Item;
-use super::position::{Bookmark, Bookmarks, Position};
+use super::position::{Bookmark, Bookmarks, Position, RecordDigest};
 use super::record::Record;
 use super::timing::Progress;
 use crate::checkpoint::{Log, LogReader};
 use crate::io::{DataError, Result};
 use crate::model::Time;
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Entry {
+pub(crate) enum Entry {
     Tick(Time),
     Batch { input: usize, stamp: Time, items: Vec<Item>, bookmarks: Vec<(u64, Option<Bookmark>)> },
     Piped { input: usize, record: Record, has_own_arrival: bool },
     NewWriter { input: usize },
 }
 
-/// Part of checkpoint format 1.
+/// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedInputs {
     pub(super) inputs: Vec<SavedInput>,
@@ -49,6 +49,8 @@ pub(super) struct SavedInput {
 pub(crate) struct Resumed {
     pub(super) saved: SavedInputs,
     pub(super) log: LogReader,
+    /// Of each stored input's records so far. Format 1 has none, until the input has been read again.
+    pub(super) digests: Vec<Option<u64>>,
 }
 
 pub(super) fn unfit_log(why: impl std::fmt::Display) -> DataError {
@@ -87,13 +89,44 @@ impl Entry {
 }
 
 impl Resumed {
-    pub fn new(mut saved: SavedInputs, log: LogReader) -> Result<Resumed> {
+    pub fn new(mut saved: SavedInputs, digests: Option<Vec<u64>>, log: LogReader) -> Result<Resumed> {
         for entry in log.clone().entries::<Entry>() {
             let entry = entry.map_err(unfit_log)?;
             let input = saved.inputs.get_mut(entry.input()).ok_or_else(|| unfit_log("it is of other inputs"))?;
             entry.move_on(&mut input.position);
         }
-        Ok(Resumed { saved, log })
+        let digests = (0..saved.inputs.len()).map(|input| digests.as_ref()?.get(input).copied()).collect();
+        Ok(Resumed { saved, log, digests })
+    }
+
+    /// Whether the run had come to an input's end.
+    pub fn has_read_all(&self, input: usize) -> bool {
+        let is_over = |saved: &SavedInput| !saved.is_open || saved.head.as_ref().is_some_and(Record::is_last);
+        self.saved.inputs.get(input).is_some_and(is_over)
+    }
+
+    /// Reads a source up to its position. If it `has_grown`, this says whether it gave the same records as before.
+    pub fn pass_over(&mut self, input: usize, source: &mut Source, has_grown: bool) -> Result<bool> {
+        let saved = self.saved.inputs.get(input).ok_or_else(|| unfit_log("it is of other inputs"))?;
+        let records = saved.position.read;
+        let earlier = self.digests[input];
+        if earlier.is_some() && !has_grown {
+            source.pass_over(records)?;
+            return Ok(true);
+        }
+        let mut digest = RecordDigest::default();
+        for left in (0..records).rev() {
+            let record = source.wait_for_next()?;
+            if record.is_last() && left > 0 {
+                return Ok(false);
+            }
+            digest.add(&record);
+        }
+        self.digests[input] = Some(digest.value);
+        Ok(match earlier {
+            Some(earlier) => earlier == digest.value,
+            None => !(has_grown && self.has_read_all(input)),
+        })
     }
 
     pub fn bookmarks(&self, input: usize) -> Option<&Bookmarks> {
@@ -103,6 +136,7 @@ impl Resumed {
 
 pub(super) struct Journal {
     pub positions: Vec<Position>,
+    pub digests: Vec<RecordDigest>,
     pub log: Log,
     /// What is left of the log that the run began with, if anything is.
     earlier: Option<Peekable<Box<dyn Iterator<Item = io::Result<Entry>>>>>,
@@ -111,21 +145,21 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    /// Takes each stored source to its position.
+    /// Takes each pipe to its position. The other stored sources are there already.
     pub fn new(
         sources: &mut [Source],
         positions: Vec<Position>,
+        digests: Vec<RecordDigest>,
         log: Log,
         earlier: Option<LogReader>,
     ) -> Result<Journal> {
         let mut firsts = Vec::new();
         for (source, position) in sources.iter_mut().zip(&positions) {
-            source.pass_over(position.read)?;
             firsts.push(position.pipe.rejoin(source)?);
         }
         let mut earlier = earlier.map(|log| (Box::new(log.entries()) as Box<dyn Iterator<Item = _>>).peekable());
         earlier.take_if(|entries| entries.peek().is_none());
-        Ok(Journal { positions, log, earlier, firsts })
+        Ok(Journal { positions, digests, log, earlier, firsts })
     }
 
     pub fn is_replaying(&self) -> bool {

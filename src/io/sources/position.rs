@@ -1,10 +1,11 @@
-//! How far a source has been read, and how it is taken back there. These types are part of checkpoint format 1.
+//! How far a source has been read, and how it is taken back there. These types are part of the checkpoint format.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::Source;
+pub(crate) use super::journal::Entry as LogEntry;
 use super::record::{Body, Record};
 use crate::codec::{self, checksum};
 use crate::consistency::next_arrival;
@@ -58,6 +59,33 @@ impl Stretch {
 
 pub(super) fn digest(value: &impl Serialize) -> u64 {
     codec::encode(value).map_or(0, |bytes| checksum(0, &bytes))
+}
+
+/// A digest of the records read from a stored input. It shows whether an input that has grown still begins with them,
+/// which its bytes do not: a last line may have been continued, and a reader may look ahead.
+#[derive(Default)]
+pub(super) struct RecordDigest {
+    pub value: u64,
+    buffer: Vec<u8>,
+}
+
+impl RecordDigest {
+    pub fn continuing(value: u64) -> RecordDigest {
+        RecordDigest { value, buffer: Vec::new() }
+    }
+
+    /// Names of files and the wording of messages are left out, since they may change between runs.
+    pub fn add(&mut self, record: &Record) {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        buffer.clear();
+        let encoded = match &record.body {
+            Body::Skipped(error) => postcard::to_extend(&("skipped", &error.record), buffer),
+            Body::End { .. } => postcard::to_extend("end", buffer),
+            body => postcard::to_extend(&(body, record.arrival, record.watermark), buffer),
+        };
+        self.buffer = encoded.unwrap_or_default();
+        self.value = checksum(self.value, &self.buffer);
+    }
 }
 
 /// Its line and an implied arrival depend on where its writer began, so they are left out.

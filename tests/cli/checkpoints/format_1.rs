@@ -36,6 +36,45 @@ fn every_operator_and_output() {
 }
 
 #[test]
+#[cfg(feature = "parquet")]
+fn an_input_that_has_grown_or_changed() {
+    let grown = |case: Case| {
+        let text = case.read("a.csv");
+        let last_row = text.lines().last().unwrap();
+        case.with("a.csv", format!("{text}{last_row}\n{last_row}\n"))
+    };
+    let unbroken = grown(copy_of("operators", |file| ["q.sql", "a.csv", "b.changes", "flags"].contains(&file)));
+    unbroken.run(&unbroken.read("flags")).ok();
+    let case = grown(copy_of("operators", |_| true)).with("saved/lock", "");
+    let flags = format!("{} --checkpoint saved --checkpoint-every 20", case.read("flags"));
+    let input = case.read("a.csv");
+    let case = case.with("a.csv", input.replacen('1', "2", 1));
+    super::refusals::refuses(&case, &flags, &["another input `a`", "format 1"]);
+    let case = case.with("a.csv", input);
+    // This leaves a checkpoint of today's format, whose checksums go on from the converted ones.
+    case.crash("renamed:1", &flags, "");
+    case.run(&flags).says(0, &["resuming"]);
+    case.assert_ends_as(&unbroken, "");
+}
+
+#[test]
+fn a_log_that_goes_on_in_a_later_format() {
+    let case = copy_of("log", |_| true);
+    let flags = format!("{} --checkpoint saved", case.read("flags"));
+    let mut first = case.start(&flags);
+    drop(first.child.stdin.take());
+    let mut client = first.connect("t");
+    std::io::Write::write_all(&mut client, b"{\"k\":1,\"v\":100}\n").unwrap();
+    first.until("the row", |_| case.read("out.changes").contains(r#""total":107"#));
+    drop(first);
+    let mut second = case.start(&flags);
+    drop(second.child.stdin.take());
+    std::io::Write::write_all(&mut second.connect("t"), b"{\"k\":1,\"v\":1000}\n").unwrap();
+    second.end().says(0, &["resuming"]);
+    assert!(case.read("out.changes").contains(r#""total":1107"#));
+}
+
+#[test]
 fn a_live_input_and_a_pipe_with_their_log() {
     let case = copy_of("log", |_| true);
     let before = case.read("out.changes");

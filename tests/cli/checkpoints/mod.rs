@@ -3,6 +3,7 @@
 mod cluster;
 mod crashes;
 mod format_1;
+mod growth;
 mod refusals;
 mod sources;
 

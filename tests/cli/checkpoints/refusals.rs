@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Dice, KEPT, counting};
+use super::{Dice, KEPT, QUERIES, TABLES, counting, with_inputs};
 use crate::{Case, WINDOWED_COUNT};
 
 fn crashed() -> Case {
@@ -12,7 +12,7 @@ fn crashed() -> Case {
 }
 
 #[track_caller]
-fn refuses(case: &Case, flags: &str, parts: &[&str]) {
+pub(super) fn refuses(case: &Case, flags: &str, parts: &[&str]) {
     let before = case.files();
     case.run(flags).says(2, parts);
     let after = case.files();
@@ -46,7 +46,7 @@ fn another_query_or_input() {
         &["another query", "another folder"],
     );
     let (case, input) = (crashed(), counting().read("t.csv"));
-    for changed in [input.replace("\n3,", "\n4,"), input.replace("57,", "58,"), format!("{input}60,20\n")] {
+    for changed in [input.replace("\n3,", "\n4,"), input.replace("57,", "58,"), input.replace("57,19\n", "")] {
         fs::write(case.path("t.csv"), changed).unwrap();
         refuses(&case, KEPT, &["another input `t`"]);
     }
@@ -66,13 +66,66 @@ fn an_output_that_has_changed() {
 }
 
 #[test]
+fn an_output_that_was_altered_far_from_its_end() {
+    let flags = "--late drop --late-output late --record r --checkpoint saved --checkpoint-every 500";
+    for (output, files) in
+        [("out", ["out", "late", "r"].as_slice()), ("parts/", &["parts/.part-00000000.changes.open"])]
+    {
+        let flags = format!("{flags} --output {output}");
+        let case = with_inputs(Case::new(&format!("{TABLES} {}", QUERIES[0])), 1, 1_500, 4);
+        // The second run must carry on the checksums of the first.
+        case.crash("renamed:3", &flags, "");
+        case.crash("renamed:2", &flags, "");
+        for file in files {
+            let written = case.read(file);
+            assert!(written.len() > 5_000, "{file}");
+            fs::write(case.path(file), written.replacen("arrival", "ARRIVAL", 1)).unwrap();
+            refuses(&case, &flags, &[&format!("{file} does not begin with")]);
+            fs::write(case.path(file), written).unwrap();
+        }
+        case.run(&flags).says(0, &["resuming"]);
+    }
+}
+
+#[test]
+fn a_published_part_may_be_removed_but_not_altered() {
+    let case = counting().with(
+        "q.sql",
+        "CREATE TABLE t (ts INT, WATERMARK FOR ts AS ts) WITH ('path' = 't.csv');
+         CREATE TABLE o (ts INT) WITH ('path' = 'out/', 'roll-rows' = '4'); INSERT INTO o SELECT ts FROM t",
+    );
+    let flags = "--checkpoint saved --checkpoint-every 4";
+    case.crash("created:4", flags, "");
+    let part = "out/part-00000000.changes";
+    let written = case.read(part);
+    let case = case.with(part, written.replace("insert", "INSERT"));
+    refuses(&case, flags, &["part-00000000.changes does not begin with"]);
+    let case = case.with(part, written + "more\n");
+    refuses(&case, flags, &["part-00000000.changes has been added to"]);
+    fs::remove_file(case.path(part)).unwrap();
+    case.run(flags).says(0, &["resuming"]);
+}
+
+#[test]
+fn a_file_in_place_of_a_device() {
+    let case = counting();
+    let flags = |output: &str, late: &str| {
+        format!("--output {output} --late-output {late} --checkpoint saved --checkpoint-every 4")
+    };
+    case.crash("created:4", &flags("/dev/null", "/dev/null"), "");
+    refuses(&case, &flags("out", "/dev/null"), &["out was a device or a pipe"]);
+    refuses(&case, &flags("/dev/null", "late"), &["late was a device or a pipe"]);
+    case.run(&flags("/dev/null", "/dev/null")).says(0, &["resuming"]);
+}
+
+#[test]
 fn a_newer_format() {
     let (case, name) = (crashed(), "saved/checkpoint-00000003");
     let mut bytes = fs::read(case.path(name)).unwrap();
     bytes.truncate(bytes.len() - 8);
-    bytes[18] = 2;
+    bytes[18] = 3;
     bytes.extend(twox_hash::XxHash64::oneshot(0, &bytes).to_le_bytes());
-    refuses(&case.with(name, bytes), KEPT, &["checkpoint-00000003 is of format 2", "a newer recant"]);
+    refuses(&case.with(name, bytes), KEPT, &["checkpoint-00000003 is of format 3", "a newer recant"]);
 }
 
 #[test]

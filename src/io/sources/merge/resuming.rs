@@ -8,17 +8,19 @@ use crate::consistency::next_arrival;
 use crate::io::Result;
 use crate::io::sources::Records;
 use crate::io::sources::journal::{Entry, Journal, Resumed, SavedInput, SavedInputs, unfit_log};
-use crate::io::sources::position::Position;
+use crate::io::sources::position::{Position, RecordDigest};
 use crate::io::sources::record::Record;
 use crate::model::Time;
 
 impl Merge {
     /// Logs from now on; and first goes back to where a run was, if it is `resumed`. Gives the record that was next then.
+    /// Each source must have [passed over](Resumed::pass_over) what it had given.
     pub fn keep_journal(&mut self, log: Log, resumed: Option<Resumed>) -> Result<Option<(usize, Record)>> {
-        let Some(Resumed { saved, log: earlier }) = resumed else {
+        let Some(Resumed { saved, log: earlier, digests }) = resumed else {
             let start = |source: &super::Source| Position { bookmarks: source.ranges.clone(), ..Position::default() };
             let positions = self.sources.iter().map(start).collect();
-            self.journal = Some(Journal::new(&mut self.sources, positions, log, None)?);
+            let digests = self.sources.iter().map(|_| RecordDigest::default()).collect();
+            self.journal = Some(Journal::new(&mut self.sources, positions, digests, log, None)?);
             return Ok(None);
         };
         if saved.inputs.len() != self.sources.len() {
@@ -34,7 +36,8 @@ impl Merge {
         }
         (self.stamped, self.latest_stamp, self.latest_arrival) =
             (saved.stamped.into(), saved.latest_stamp, saved.latest_arrival);
-        self.journal = Some(Journal::new(&mut self.sources, positions, log, Some(earlier))?);
+        let digests = digests.into_iter().map(|digest| RecordDigest::continuing(digest.unwrap_or_default())).collect();
+        self.journal = Some(Journal::new(&mut self.sources, positions, digests, log, Some(earlier))?);
         Ok(saved.next)
     }
 
@@ -62,6 +65,11 @@ impl Merge {
             latest_stamp: self.latest_stamp,
             latest_arrival: self.latest_arrival,
         }
+    }
+
+    /// Of the records that each stored input has given.
+    pub fn digests(&self) -> Option<Vec<u64>> {
+        Some(self.journal.as_ref()?.digests.iter().map(|digest| digest.value).collect())
     }
 
     /// Goes on in the log of the checkpoint just written.
@@ -94,7 +102,10 @@ impl Merge {
         };
         if !source.is_pipe {
             self.heads[input] = source.next(Some(deadline))?;
-            journal.positions[input].read += u64::from(self.heads[input].is_some());
+            if let Some(record) = &self.heads[input] {
+                journal.positions[input].read += 1;
+                journal.digests[input].add(record);
+            }
             return Ok(());
         }
         match journal.read_pipe(input, source, deadline)? {

@@ -1,0 +1,38 @@
+//! What a checkpoint of the command line holds. These types are part of the checkpoint format.
+
+use serde::{Deserialize, Serialize};
+
+use crate::dataflow::SavedRun;
+use crate::io::{Mark, SavedEmitter, SavedInputs, SavedRecorder};
+use crate::model::Time;
+use crate::sql::Scale;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Saved {
+    Finished,
+    Running {
+        id: u64,
+        inputs: Box<SavedInputs>,
+        /// For each input that can be read again, a digest of the records read so far. Format 1 has none.
+        digests: Option<Vec<u64>>,
+        state: Box<SavedState>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedState {
+    /// Of valid time and of arrival, if any input has such times.
+    pub scales: [Option<Scale>; 2],
+    pub jobs: Vec<SavedJob>,
+    /// Of the late output, the skipped rows and the recording.
+    pub side_files: [Option<Mark>; 3],
+    pub skipped: u64,
+    pub recorder: Option<SavedRecorder>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedJob {
+    pub run: SavedRun,
+    pub sinks: Vec<SavedEmitter>,
+    pub stopped: Option<Time>,
+}
