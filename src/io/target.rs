@@ -81,7 +81,7 @@ pub(super) struct Writer {
 
 enum Kind {
     Page(Page),
-    Folder(Parts),
+    Folder(Box<Parts>),
     Topic { topic: Box<Topic>, sheet: Sheet, message: Buffer, key_columns: Vec<usize>, key_names: Vec<String> },
     Closed,
 }
@@ -107,7 +107,7 @@ impl Writer {
             Target::Stream(output) | Target::Screen(output) => {
                 Kind::Page(Page::open(Paper::Stream(output), &layout, spool, page)?)
             }
-            Target::Folder(rolling) => Kind::Folder(Parts::open(rolling, &layout, spools, parts)?),
+            Target::Folder(rolling) => Kind::Folder(Box::new(Parts::open(rolling, &layout, spools, parts)?)),
             Target::Topic(mut topic, key) => {
                 topic.begin(sent)?;
                 let (message, key_columns) = (Buffer::default(), Vec::from_iter(key.iter().map(|index| own + index)));

@@ -111,7 +111,10 @@ impl Pipe {
 
     /// Passes over what the writer sends again. If it goes on instead, this gives its first record.
     pub fn rejoin(&self, source: &mut Source) -> Result<Option<Record>> {
-        let Some(whole) = self.stretches.first().filter(|_| !self.is_over) else { return Ok(None) };
+        let Some(whole) = self.stretches.first() else { return Ok(None) };
+        if self.is_over {
+            return self.check_nothing_new(source).map(|()| None);
+        }
         let (first, mut again) = (source.wait_for_next()?, Stretch::default());
         again.add(digest_of(&first, source.has_own_arrivals));
         let Some(earlier) = self.stretches.iter().find(|earlier| earlier.records > 0 && earlier.first == again.first)
@@ -133,6 +136,24 @@ impl Pipe {
         }
         let message = format!("it begins as it did before, but its first {} rows are not the same", earlier.records);
         Err(DataError::new(message, "send the same input again, or only what follows those rows").in_file(&source.file))
+    }
+
+    /// A pipe whose end is in the log is not read on, so any rows beyond those that it gave would be lost.
+    fn check_nothing_new(&self, source: &mut Source) -> Result<()> {
+        let mut record = source.wait_for_next()?;
+        let first = digest_of(&record, source.has_own_arrivals);
+        let earlier = self.stretches.iter().find(|earlier| earlier.first == first);
+        for _ in 1..earlier.map_or(0, |earlier| earlier.records) {
+            if record.is_last() {
+                break;
+            }
+            record = source.wait_for_next()?;
+        }
+        if record.is_last() {
+            return Ok(());
+        }
+        let message = "it has new rows, but its end had already been read, which seals its results";
+        Err(DataError::new(message, "send the same input again or nothing, or start afresh").in_file(&source.file))
     }
 
     /// Makes a record follow those of earlier writers.

@@ -116,6 +116,19 @@ fn a_pipe_that_has_ended_need_not_be_written_again() {
 }
 
 #[test]
+fn new_rows_in_a_pipe_that_has_ended_are_refused() {
+    let case = counting();
+    let flags = "--output out.changes --checkpoint saved --input t=-";
+    let whole = case.read("t.csv");
+    case.crash("created:2", flags, &whole);
+    for again in [format!("{whole}60,20\n"), "ts,arrival\n60,20\n".to_owned()] {
+        case.pipe(flags, &again).says(1, &["it has new rows, but its end had already been read"]);
+    }
+    case.pipe(flags, &whole).ok();
+    assert_eq!(case.read("out.changes"), counting().run("").ok());
+}
+
+#[test]
 fn stdout_repeats_only_what_followed_the_checkpoint() {
     let (case, flags) = (counting(), "--checkpoint saved --checkpoint-every 8");
     let (first, second) = (case.crash("created:3", flags, "").stdout, case.run(flags).ok());
