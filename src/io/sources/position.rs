@@ -1,10 +1,11 @@
-//! How far a source has been read, and how it is taken back there. These types are part of checkpoint format 1.
+//! How far a source has been read, and how it is taken back there. These types are part of the checkpoint format.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::Source;
+pub(crate) use super::journal::Entry as LogEntry;
 use super::record::{Body, Record};
 use crate::codec::{self, checksum};
 use crate::consistency::next_arrival;
@@ -60,6 +61,33 @@ pub(super) fn digest(value: &impl Serialize) -> u64 {
     codec::encode(value).map_or(0, |bytes| checksum(0, &bytes))
 }
 
+/// A digest of the records read from a stored input. It shows whether an input that has grown still begins with them,
+/// which its bytes do not: a last line may have been continued, and a reader may look ahead.
+#[derive(Default)]
+pub(super) struct RecordDigest {
+    pub value: u64,
+    buffer: Vec<u8>,
+}
+
+impl RecordDigest {
+    pub fn continuing(value: u64) -> RecordDigest {
+        RecordDigest { value, buffer: Vec::new() }
+    }
+
+    /// Names of files and the wording of messages are left out, since they may change between runs.
+    pub fn add(&mut self, record: &Record) {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        buffer.clear();
+        let encoded = match &record.body {
+            Body::Skipped(error) => postcard::to_extend(&("skipped", &error.record), buffer),
+            Body::End { .. } => postcard::to_extend("end", buffer),
+            body => postcard::to_extend(&(body, record.arrival, record.watermark), buffer),
+        };
+        self.buffer = encoded.unwrap_or_default();
+        self.value = checksum(self.value, &self.buffer);
+    }
+}
+
 /// Its line and an implied arrival depend on where its writer began, so they are left out.
 fn digest_of(record: &Record, has_own_arrival: bool) -> u64 {
     digest(&(&record.body, has_own_arrival.then_some(record.arrival)))
@@ -83,7 +111,10 @@ impl Pipe {
 
     /// Passes over what the writer sends again. If it goes on instead, this gives its first record.
     pub fn rejoin(&self, source: &mut Source) -> Result<Option<Record>> {
-        let Some(whole) = self.stretches.first().filter(|_| !self.is_over) else { return Ok(None) };
+        let Some(whole) = self.stretches.first() else { return Ok(None) };
+        if self.is_over {
+            return self.check_nothing_new(source).map(|()| None);
+        }
         let (first, mut again) = (source.wait_for_next()?, Stretch::default());
         again.add(digest_of(&first, source.has_own_arrivals));
         let Some(earlier) = self.stretches.iter().find(|earlier| earlier.records > 0 && earlier.first == again.first)
@@ -105,6 +136,24 @@ impl Pipe {
         }
         let message = format!("it begins as it did before, but its first {} rows are not the same", earlier.records);
         Err(DataError::new(message, "send the same input again, or only what follows those rows").in_file(&source.file))
+    }
+
+    /// A pipe whose end is in the log is not read on, so any rows beyond those that it gave would be lost.
+    fn check_nothing_new(&self, source: &mut Source) -> Result<()> {
+        let mut record = source.wait_for_next()?;
+        let first = digest_of(&record, source.has_own_arrivals);
+        let earlier = self.stretches.iter().find(|earlier| earlier.first == first);
+        for _ in 1..earlier.map_or(0, |earlier| earlier.records) {
+            if record.is_last() {
+                break;
+            }
+            record = source.wait_for_next()?;
+        }
+        if record.is_last() {
+            return Ok(());
+        }
+        let message = "it has new rows, but its end had already been read, which seals its results";
+        Err(DataError::new(message, "send the same input again or nothing, or start afresh").in_file(&source.file))
     }
 
     /// Makes a record follow those of earlier writers.
