@@ -10,7 +10,9 @@ static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
 pub const COLUMNS: &str = "k STRING, n INT, x DOUBLE, d DECIMAL(9, 2), b BOOLEAN, day DATE, ts TIMESTAMP";
 
 pub fn write(name: &str, content: impl AsRef<[u8]>) {
-    std::fs::write(FOLDER.path().join(name), content).unwrap();
+    let path = FOLDER.path().join(name);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, content).unwrap();
 }
 
 /// A word with a dot in it names a file.

@@ -1,10 +1,10 @@
-//! Parquet. `describe` reads every column that it can.
+//! Parquet. `describe` reads every column that it can, and those that the folders give.
 
 #![no_main]
 
 use recant_fuzz::{recant, write};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    write("t.parquet", data);
-    recant("describe t.parquet");
+    write("parts.d/n=7/t.parquet", data);
+    recant("describe parts.d");
 });

@@ -10,7 +10,7 @@ use sqlparser::keywords::ALL_KEYWORDS;
 use super::Failure;
 use super::failure::print_lines;
 use super::stream_flags::{OptionFlags, dialect_of};
-use crate::io::formats::{Description, describe as description_of};
+use crate::io::formats::{Description, SplitTime, describe as description_of};
 use crate::sql::{Format, Type, format_of};
 
 pub(super) const EXAMPLES: &str = "Examples:
@@ -22,7 +22,7 @@ const LAG_UNITS: [(&str, u64); 4] =
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// A file in any format that a table can read
+    /// A file, folder or pattern, in any format that a table can read
     file: PathBuf,
     /// Its format [default: by its name and content]
     #[arg(long, value_parser = PossibleValuesParser::new(Format::NAMED.iter().map(|named| named.0)))]
@@ -46,7 +46,7 @@ pub(super) fn describe(Arguments { file, format, delimiter, options }: &Argument
 }
 
 fn statement(path: &str, description: &Description, given: &[(String, String)]) -> Vec<String> {
-    let Description { format, columns, options: needed, times, notes } = description;
+    let Description { format, columns, options: needed, times, split_times, notes } = description;
     let mut notes = notes.clone();
     let mut items = columns.iter().map(|(name, of_type)| format!("{} {of_type}", identifier(name))).collect_vec();
     // A table's path loses this prefix.
@@ -66,20 +66,50 @@ fn statement(path: &str, description: &Description, given: &[(String, String)]) 
     if let Some(times) = times {
         let (start, of_type) = (identifier(&columns[times.start].0), columns[times.start].1);
         items.push(format!("WATERMARK FOR {start} AS {start}{}", less_lag(times.lag, of_type)));
-        options.extend(times.end.map(|end| ("valid.end", columns[end].0.clone())));
         options.extend(times.arrival.map(|arrival| ("arrival", columns[arrival].0.clone())));
         options.extend(times.needs_sort.then(|| ("sort", "true".to_owned())));
         notes.push("The time columns are a guess. No row of this file is late for the watermark.".to_owned());
-    } else if !matches!(format, Format::Changes | Format::Debezium) {
+    } else if split_times.is_empty() && !matches!(format, Format::Changes | Format::Debezium) {
         notes.push(
             "No column seems to give every row a time, so the table is static; 'valid.start' names one.".to_owned(),
         );
     }
+    if let (None, Some(split)) = (times, split_times.first()) {
+        notes.extend(split_time_notes(split, columns));
+    }
+    // With an end, rows leave the last snapshot, which few who count or sum them expect. So it is only offered.
+    let mut offers = Vec::new();
+    if let Some(end) = times.as_ref().and_then(|times| times.end) {
+        notes.push(
+            "Rows stay valid for ever. To ask what holds at each instant, take the dashes off 'valid.end'.".to_owned(),
+        );
+        offers.push(format!("  -- 'valid.end' = {},", literal(&columns[end].0)));
+    }
     let options = options.iter().map(|(key, value)| format!("{} = {}", literal(key), literal(value))).collect_vec();
     let mut lines = notes.iter().map(|note| format!("-- {note}")).collect_vec();
     lines.push(format!("CREATE TABLE {} (", identifier(&table_name(Path::new(path)))));
-    lines.extend(listed(&items).chain([") WITH (".to_owned()]).chain(listed(&options)).chain([");".to_owned()]));
+    lines.extend(
+        listed(&items).chain([") WITH (".to_owned()]).chain(offers).chain(listed(&options)).chain([");".to_owned()]),
+    );
     lines
+}
+
+fn split_time_notes(split: &SplitTime, columns: &[(String, Type)]) -> Vec<String> {
+    let [date, clock] = [split.date, split.clock].map(|index| identifier(&columns[index].0));
+    let cause = format!("The table is static, since {date} has its time of day in {clock}.");
+    let Some([date_pattern, clock_pattern]) = split.patterns else {
+        return vec![format!("{cause} A computed column of both can have a watermark.")];
+    };
+    let as_text = |name: &str, pattern: &str| match pattern {
+        "yyyy-MM-dd" => format!("DATE_FORMAT({name}, '{pattern}')"),
+        _ if pattern.contains([':', '.']) => name.to_owned(),
+        _ => format!("LPAD(CAST({name} AS STRING), {}, '0')", pattern.len()),
+    };
+    let both = format!("CONCAT({}, ' ', {})", as_text(&date, date_pattern), as_text(&clock, clock_pattern));
+    vec![
+        format!("{cause} To time its rows, add this column and a watermark for it:"),
+        format!("  event_time AS TO_TIMESTAMP({both}, '{date_pattern} {clock_pattern}')"),
+    ]
 }
 
 fn listed(items: &[String]) -> impl Iterator<Item = String> {
@@ -97,9 +127,10 @@ fn less_lag(lag: u64, of_type: Type) -> String {
     }
 }
 
-/// The name of a file up to its first dot, made one that needs no quotes.
+/// The name of a file or folder up to its first dot, made one that needs no quotes.
 fn table_name(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut parts = path.iter().rev().map(|part| part.to_string_lossy());
+    let name = parts.find(|part| !part.contains(['*', '?'])).unwrap_or_default().to_lowercase();
     let words = name.split('.').next().unwrap_or_default().split(|letter: char| !letter.is_ascii_alphanumeric());
     match words.filter(|word| !word.is_empty()).join("_") {
         name if name.starts_with(char::is_alphabetic) => name,

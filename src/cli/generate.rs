@@ -124,7 +124,9 @@ pub(super) fn generate(arguments: &Arguments) -> Result<(), Failure> {
     files.check_all(&[("--output", arguments.output.as_deref())])?;
     if let Some(output) = &arguments.output
         && (format_of(output) == Some(Format::Parquet)
-            || output.extension().is_some_and(|last| last.eq_ignore_ascii_case("gz")))
+            || output
+                .extension()
+                .is_some_and(|last| last.eq_ignore_ascii_case("gz") || last.eq_ignore_ascii_case("zst")))
     {
         let help = "name it *.csv, *.jsonl or *.changes; `gzip` packs that, and `recant run` turns it into Parquet";
         return Err(Failure::call("generate writes plain text, and --output names another format", help));
@@ -259,13 +261,15 @@ impl ExistingFile {
                 .min(next_arrival(Time::INFINITY));
         }
         rows.sort_by_key(|(arrival, _)| *arrival);
-        Ok(self.write(create()?, file.header(), &rows, scale))
+        let delimiter = file.delimiter_for(rows.iter().map(|(_, row)| row));
+        Ok(self.write(create()?, file.header(), delimiter, &rows, scale))
     }
 
     fn write(
         &self,
         mut output: Box<dyn Write>,
         header: Option<&[String]>,
+        delimiter: u8,
         rows: &[(Time, RawRow)],
         scale: Scale,
     ) -> io::Result<()> {
@@ -279,7 +283,7 @@ impl ExistingFile {
             return output.flush();
         };
         let names = [header, std::slice::from_ref(&self.arrival)].concat();
-        let mut sheet = Sheet::new(SheetFormat::Csv { exact: self.exact_csv, delimiter: b',' }, output, &names)?;
+        let mut sheet = Sheet::new(SheetFormat::Csv { exact: self.exact_csv, delimiter }, output, &names)?;
         for (arrival, row) in rows {
             let RawRow::Cells(cells) = row else { continue };
             sheet.write(cells.iter().map(|cell| Cell::Text(cell)).chain([Cell::Time(*arrival, scale)]))?;

@@ -124,5 +124,6 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Ok(thread) => thread.join().unwrap_or_else(|_| Err(Failure::run("recant has a fault", "please report it"))),
         Err(error) => Err(Failure::run(format!("cannot start a thread: {error}"), "raise the limit on virtual memory")),
     };
+    crate::io::report_defused_cells();
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -34,7 +34,7 @@ pub(crate) use loose_rows::{LooseRows, RowNumber};
 pub(crate) use mark::Mark;
 pub(crate) use parts::Rolling;
 pub(crate) use recording::{Recording, Rules, Told};
-pub(crate) use sheet::{Cell, Scales, Sheet, SheetFormat, io_error, printable};
+pub(crate) use sheet::{Cell, Scales, Sheet, SheetFormat, io_error, printable, report_defused_cells};
 pub(crate) use skipped_output::write_skipped;
 pub(crate) use sources::{
     Body, Header, Inbox, Listing, Merge, Next, Place, Record, Recorder, Resumed, SavedInputs, SavedRecorder, Source,

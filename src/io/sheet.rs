@@ -1,12 +1,14 @@
 //! Writes rows of named cells, as JSON Lines, `changes`, CSV, Parquet or a table for a terminal.
 
-use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::changes::{MEMBERS, write_cells};
 use super::formats::ParquetWriter;
+use super::formats::formulas::needs_defusing;
 use super::text_table::{Measured, TextTable};
+use super::warn;
 use crate::model::Time;
 use crate::sql::{Row, Scale, Type, Value};
 
@@ -101,12 +103,17 @@ pub(crate) fn printable(text: &str) -> String {
     shown
 }
 
-fn defuse_formula(text: &str) -> Cow<'_, str> {
-    let is_number = || text.parse::<f64>().is_ok_and(f64::is_finite);
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number() {
-        format!("'{text}").into()
-    } else {
-        text.into()
+/// A command may write thousands of sheets, as the parts of a folder are, and reports on them all in one line.
+static DEFUSED_CELLS: AtomicU64 = AtomicU64::new(0);
+
+/// Says how many cells of CSV were defused since the last call, if any were.
+pub(crate) fn report_defused_cells() {
+    let cells = DEFUSED_CELLS.swap(0, Ordering::Relaxed);
+    if cells > 0 {
+        warn(&format!(
+            "CSV cells defused with a leading apostrophe, so that no spreadsheet runs them as formulas: {cells}; \
+             recant reads them back without it, and --exact-csv adds none"
+        ));
     }
 }
 
@@ -189,10 +196,11 @@ impl Sheet {
             Sheet::Csv { writer, exact, cell: text } => {
                 for cell in cells {
                     text.clear();
-                    match cell {
-                        Cell::Text(string) if !*exact => text.push_str(&defuse_formula(string)),
-                        _ => cell.write_text(text),
+                    if !*exact && matches!(cell, Cell::Text(string) if needs_defusing(string)) {
+                        DEFUSED_CELLS.fetch_add(1, Ordering::Relaxed);
+                        text.push('\'');
                     }
+                    cell.write_text(text);
                     writer.write_field(&*text).map_err(io_error)?;
                 }
                 writer.write_record(None::<&str>).map_err(io_error)

@@ -6,6 +6,7 @@ use encoding_rs::Encoding;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::{self, AmbiguousOffset, Offset, TimeZone};
+use percent_encoding::percent_decode_str;
 use sqlparser::tokenizer::Span;
 
 use super::TableColumn;
@@ -39,7 +40,7 @@ impl Format {
 /// That of `x.csv.gz` is `csv`.
 fn extension(path: &Path) -> String {
     let last = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    if last(path) == "gz" { last(&path.with_extension("")) } else { last(path) }
+    if ["gz", "zst"].contains(&&*last(path)) { last(&path.with_extension("")) } else { last(path) }
 }
 
 pub(crate) fn format_of(path: &Path) -> Option<Format> {
@@ -52,11 +53,34 @@ pub(crate) fn format_of(path: &Path) -> Option<Format> {
     }
 }
 
+/// The columns that folders such as `shop=north` give to the files below them, as Hive lays them out.
+fn partitions_of(path: &Path) -> Vec<(String, Option<String>)> {
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
+    let mut partitions = Vec::new();
+    for folder in path.parent().into_iter().flatten() {
+        let Some((name, value)) = folder.to_str().and_then(|folder| folder.split_once('=')) else { continue };
+        let name = decoded(name);
+        partitions.retain(|(outer, _)| *outer != name);
+        partitions.push((name, (value != "__HIVE_DEFAULT_PARTITION__").then(|| decoded(value))));
+    }
+    partitions
+}
+
 /// What is `None` is left for the data to show.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dialect {
     pub delimiter: Option<u8>,
     pub has_header: Option<bool>,
+    /// A quote says that quotes are only ever doubled.
+    pub escape: Option<u8>,
+    pub allows_comments: bool,
+    pub skipped_lines: u64,
+    /// Whether an apostrophe before a formula is part of the text.
+    pub is_exact: bool,
+    /// The keys that lead to the array of a JSON file's rows. With none, the outermost objects are the rows.
+    pub rows_member: Option<Vec<String>>,
+    /// The names and values in the file's folders. `None` is NULL.
+    pub partitions: Vec<(String, Option<String>)>,
     pub encoding: Option<&'static Encoding>,
     pub decimal_separator: Option<u8>,
     /// Whether 01/02/2024 is in February.
@@ -71,7 +95,18 @@ pub(crate) struct Dialect {
 impl Dialect {
     /// The options that a sink may have too.
     pub(super) const COMMON: &[&str] = &["delimiter", "csv.field-delimiter"];
-    pub(super) const OF_INPUTS: &[&str] = &["header", "encoding", "decimal-separator", "timestamp-format", "time-zone"];
+    pub(super) const OF_INPUTS: &[&str] = &[
+        "header",
+        "encoding",
+        "decimal-separator",
+        "timestamp-format",
+        "time-zone",
+        "csv.escape-character",
+        "csv.allow-comments",
+        "csv.skip-lines",
+        "csv.exact",
+        "json.rows",
+    ];
 
     /// The values of `'timestamp-format'` for numbers, each with the nanoseconds in its unit.
     pub const EPOCHS: [(&str, i64); 4] =
@@ -91,13 +126,23 @@ impl Dialect {
 
     fn take(&mut self, key: &str, value: &str) -> std::result::Result<bool, Refusal> {
         let refusal = |help: &str| (format!("unknown '{key}' value `{value}`"), help.to_owned());
+        let flag = || value.to_lowercase().parse::<bool>().map_err(|_| refusal("write 'true' or 'false'"));
         match key {
             "delimiter" | "csv.field-delimiter" => match value.replace("\\t", "\t").as_bytes() {
                 &[byte] if !b"\"\r\n".contains(&byte) => self.delimiter = Some(byte),
                 _ => return Err(("a delimiter is one ASCII character".into(), "for instance ';' or '\\t'".into())),
             },
-            "header" => {
-                self.has_header = Some(value.to_lowercase().parse().map_err(|_| refusal("write 'true' or 'false'"))?)
+            "header" => self.has_header = Some(flag()?),
+            "csv.escape-character" => match value.as_bytes() {
+                &[byte] if byte.is_ascii_punctuation() && !b",;|".contains(&byte) => self.escape = Some(byte),
+                _ => return Err(refusal("write one ASCII punctuation mark that is no delimiter, such as '\\'")),
+            },
+            "csv.allow-comments" => self.allows_comments = flag()?,
+            "csv.skip-lines" => self.skipped_lines = value.parse().map_err(|_| refusal("write a number of lines"))?,
+            "csv.exact" => self.is_exact = flag()?,
+            "json.rows" if value == "$" => self.rows_member = Some(Vec::new()),
+            "json.rows" => {
+                self.rows_member = Some(value.trim_start_matches("$.").split('.').map(str::to_owned).collect());
             }
             "encoding" => {
                 let help = "for instance 'utf-8', 'utf-16', 'windows-1252', 'iso-8859-2' or 'shift_jis'";
@@ -172,7 +217,8 @@ impl Dialect {
 
     /// What the name of a file adds to this.
     pub fn for_file(&self, path: &Path) -> Dialect {
-        Dialect { delimiter: self.delimiter.or((extension(path) == "tsv").then_some(b'\t')), ..self.clone() }
+        let delimiter = self.delimiter.or((extension(path) == "tsv").then_some(b'\t'));
+        Dialect { delimiter, partitions: partitions_of(path), ..self.clone() }
     }
 }
 
@@ -187,6 +233,8 @@ pub(crate) struct Layout {
     pub required: Vec<usize>,
     /// Whether a time is read, or computed from what is. Then a row of nothing is no row.
     pub reads_time: bool,
+    /// The index of the one at which a row stops being valid.
+    pub end: Option<usize>,
     pub format: Format,
     /// Whether the table says so, and not only a file's name.
     pub names_its_format: bool,

@@ -132,6 +132,7 @@ impl Table {
             columns: read.iter().map(|&index| self.columns[index].clone()).collect(),
             reads_time: times.clone().any(|time| is_read(&time)),
             required: times.filter_map(|time| read.iter().position(|&index| index == time)).collect(),
+            end: read.iter().position(|&index| Some(index) == self.end),
             format,
             names_its_format: self.names_its_format(),
             dialect: self.dialect(),
@@ -285,7 +286,10 @@ impl Table {
         let (declared, span) = reader.take_spanned(Parser::parse_data_type)?;
         let nullable =
             reader.parser.parse_keyword(Keyword::NULL) || !reader.parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]);
-        let of_type = declared_type(&declared, span)?;
+        let of_type = match declared {
+            sqlparser::ast::DataType::Interval { fields: None, precision: None } => Type::Interval,
+            _ => declared_type(&declared, span)?,
+        };
         let supply = parse_metadata(reader, &name, of_type)?;
         self.supplied.extend(supply.map(|supply| (self.columns.len(), supply, name.span)));
         self.columns.push(TableColumn { name: name.value.clone(), of_type, nullable });

@@ -40,8 +40,11 @@ fn types_fit_every_row() {
 #[test]
 fn times_are_guessed_by_name_and_by_order() {
     let (table, rows) = described("t.csv", "", "seenAt,endedAt,startedAt\n30,,20\n10,9,5\n40,50,7\n");
-    assert_has(&table, &["AS startedAt - 13 )", "'valid.end' = 'endedAt', 'arrival' = 'seenAt', 'sort' = 'true'"]);
-    assert_eq!(rows, ["5,9,10,9,5", "7,50,40,50,7", "20,,30,,20"]);
+    assert_has(
+        &table,
+        &["AS startedAt - 13 )", "-- 'valid.end' = 'endedAt',", "'arrival' = 'seenAt', 'sort' = 'true'"],
+    );
+    assert_eq!(rows, ["5,,10,9,5", "7,,40,50,7", "20,,30,,20"]);
 
     let phones = "\"S.Received\";\"S.Size\";\"S.Time\"\n\"2014-11-10T13:53:41.690+0100\";1415624019862;1415624019862\n\
                   \"2014-11-10T13:53:41.787+0100\";1415624019862;1415624018000\n";
@@ -55,13 +58,13 @@ fn times_are_guessed_by_name_and_by_order() {
 }
 
 #[test]
-fn what_is_ambiguous_is_called_a_guess_and_may_be_given() {
+fn what_is_ambiguous_must_be_given() {
     let csv = "d;x\n01/02/2024;1,234\n";
-    let (table, rows) = described("t.csv", "", csv);
-    assert_has(&table, &["-- The decimal separator is a guess", "-- The order of day and month is a guess"]);
-    assert_eq!(rows, ["2024-02-01T00:00:00Z,,2024-02-01,1.234"]);
+    let case = Case::new("").with("t.csv", csv);
+    case.call("describe t.csv").says(1, &["line 2", "'timestamp-format'", "--option"]);
+    case.call("describe t.csv --option timestamp-format=day-first").says(1, &["line 2", "'decimal-separator'"]);
     let (table, rows) = described("t.csv", "--option timestamp-format=month-first --option decimal-separator=.", csv);
-    assert!(!table.contains("is a guess:"), "{table}");
+    assert_has(&table, &["'timestamp-format' = 'month-first', 'decimal-separator' = '.'"]);
     assert_eq!(rows, ["2024-01-02T00:00:00Z,,2024-01-02,1234"]);
 
     let (table, rows) = described("t.csv", "", "a,1\nb,2\n");
@@ -119,4 +122,41 @@ fn the_manuals_example() {
 fn a_delimiter_can_be_given_as_to_the_other_commands() {
     let statement = Case::new("").with("t.csv", "a:b\n1:x\n").call("describe t.csv --delimiter :").ok();
     assert!(statement.contains("b STRING") && statement.contains("'delimiter' = ':'"), "{statement}");
+}
+
+#[test]
+fn one_column_does_not_speak_for_another() {
+    assert_eq!(described("t.csv", "", "x,list\n1.234,\"1,5\"\n").1, ["-inf,,1.234,\"1,5\""]);
+    assert_has(&described("t.csv", "", "x,y\n1.234,a\n\"1,5\",b\n").0, &["x STRING"]);
+    let (_, rows) = described("t.csv", "", "a,b\n13/02/2024,02/13/2024\n");
+    assert_eq!(rows, ["2024-02-13T00:00:00Z,,2024-02-13,2024-02-13"]);
+    Case::new("").with("t.csv", "a;b\n1,5;1.234\n").call("describe t.csv").says(1, &["`b`", "'decimal-separator'"]);
+}
+
+#[test]
+fn the_end_that_is_offered_can_be_taken() {
+    let case = Case::new("").with("t.csv", "began,ended\n1,5\n");
+    let table = case.call("describe t.csv").ok().replace("-- 'valid.end'", "'valid.end'");
+    assert_eq!(case.with("q.sql", table + "SELECT began FROM t").rows("history"), ["1,5,1"]);
+}
+
+#[test]
+fn a_date_beside_its_time_of_day_gets_no_watermark() {
+    for cells in ["2008-11-19,9:30:00", "19/11/2008,09.30.00", "081119,093000", "81119,93000", "20081119,930"] {
+        let case = Case::new("").with("t.csv", format!("Date,Time\n{cells}\n"));
+        let table = case.call("describe t.csv").ok();
+        assert!(!table.contains("WATERMARK"), "{table}");
+        let offered = table.lines().find_map(|line| line.strip_prefix("--   ")).expect(&table);
+        let sql = table.replace("\n) WITH", &format!(", {offered}) WITH")) + "SELECT event_time FROM t";
+        assert_eq!(case.with("q.sql", sql).rows("snapshot"), ["2008-11-19T09:30:00Z"]);
+    }
+    assert_has(&described("t.csv", "", "d,n\n2008-11-19,930\n").0, &["WATERMARK FOR d"]);
+}
+
+#[test]
+fn geojson_is_its_features() {
+    let feature = r#"{"type":"Feature","properties":{"mag":1.5}}"#;
+    let (table, rows) = described("t.geojson", "", format!(r#"{{"type":"FeatureCollection","features":[{feature}]}}"#));
+    assert_has(&table, &["'json.rows' = 'features'"]);
+    assert_eq!(rows, ["-inf,,Feature,1.5"]);
 }

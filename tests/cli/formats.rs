@@ -162,3 +162,31 @@ fn metrics_and_the_summary_count_what_happened() {
         ["retraction of id 9", "end at their start: 1", "rows in      8", "corrections  1", "peak state   4 entries"];
     case.run("--late drop --summary").says(0, &warnings);
 }
+
+#[test]
+fn every_string_survives_a_trip_through_csv() {
+    let pieces = ["", "'", "=", "+", "-", "@", "\t", "\r", "1", "a", " ", "\"", "\\", "#"];
+    let triples = pieces.iter().flat_map(|a| pieces.iter().flat_map(move |b| pieces.map(|c| format!("{a}{b}{c}"))));
+    let texts = triples.filter(|text| !text.is_empty());
+    let rows: String = texts.map(|text| format!("{}\n", serde_json::json!({ "=k": text, "n": 1 }))).collect();
+    let reading = |file: &str, options: &str| {
+        Case::new(&format!("CREATE TABLE t (`=k` STRING, n INT) WITH ('path' = '{file}' {options}); SELECT * FROM t"))
+    };
+    let first = reading("t.jsonl", "").with("t.jsonl", rows);
+    let original = first.run("--emit snapshot --format jsonl").ok();
+    for (flag, option) in [("", ""), ("--exact-csv", ", 'csv.exact' = 'true'")] {
+        let csv = first.run(&format!("--emit snapshot --format csv {flag}")).ok();
+        assert!(reading("t.csv", option).with("t.csv", csv).run("--emit snapshot --format jsonl").ok() == original);
+    }
+}
+
+#[test]
+fn defused_cells_are_counted_and_other_apostrophes_stay() {
+    let case = Case::new("CREATE TABLE t (k STRING, n INT) WITH ('path' = 't.csv'); SELECT k FROM t")
+        .with("t.csv", "k,n\n'tis,1\n'-5,2\n@alice,3\n+44 20,4\n");
+    let written = case.run("--emit snapshot --format csv");
+    assert_eq!(written.stdout, "k\n'-5\n'tis\n'+44 20\n'@alice\n");
+    written.says(0, &["as formulas: 2;", "--exact-csv"]);
+    assert_eq!(case.run("--emit snapshot --format csv --exact-csv").stderr, "");
+    case.call("generate --from t.csv --time n").says(0, &["as formulas: 2;"]);
+}

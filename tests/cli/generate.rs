@@ -132,3 +132,9 @@ fn senseless_models_are_refused() {
         Case::new("").call(&format!("generate {flags}")).says(2, &[help]);
     }
 }
+
+#[test]
+fn semicolons_stay_where_commas_would_change_a_number() {
+    let case = Case::new("").with("a.csv", "t;x\n1;1.234\n2;2,5\n");
+    assert_eq!(case.call("generate --from a.csv --time t").ok(), "t;x;arrival\n1;1.234;1\n2;2,5;2\n");
+}

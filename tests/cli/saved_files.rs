@@ -4,6 +4,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 use crate::{Case, changes};
 
@@ -15,10 +16,6 @@ pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(content.as_ref()).unwrap();
     encoder.finish().unwrap()
-}
-
-fn western(text: &str) -> Vec<u8> {
-    text.chars().map(|letter| u8::try_from(letter).unwrap()).collect()
 }
 
 /// The same two rows, each time with the name of their file.
@@ -34,17 +31,19 @@ pub fn spellings() -> Vec<(&'static str, Vec<u8>)> {
     let (first_half, second_half) = CLEAN.split_at(30);
     vec![
         ("t.csv", CLEAN.into()),
-        ("t.csv", western(german)),
+        ("t.csv", german.into()),
         ("t.txt", format!("\u{feff}{american}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("t.csv", CLEAN.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("t.csv", format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_be_bytes).collect()),
         ("t.csv", "sep=|\rts|full_name|amount\r2024/03/01 10:00|Zoë|1 234.5\r2024/03/13 10:00|a,b|\\N".into()),
         ("t.csv", "ts, full_name, amount\n2024-03-01 10:00, Zoë, 1234.5\n2024-03-13 10:00, \"a,b\", \n".into()),
         ("t.csv", gzip(CLEAN)),
         ("t.CSV.gz", [gzip(first_half), gzip(second_half)].concat()),
+        ("t.csv.zst", compress_to_vec(CLEAN.as_bytes(), CompressionLevel::Fastest)),
+        ("t.json", format!("{{\"data\": [\n{}\n], \"next\": null}}", objects.join(",\n")).into()),
         ("t.jsonl.gz", gzip(objects.join("\r"))),
         ("t.json", format!("[{}]", objects.join(",")).into()),
         ("t.json", format!("\u{feff}[\r\n{}\r\n]\r\n", spread.join(",\r\n")).into()),
-        ("t.json", western(&spread.join("\n"))),
+        ("t.json", spread.join("\n").into()),
     ]
 }
 
@@ -93,9 +92,15 @@ fn commands_without_a_table_take_its_options() {
 }
 
 #[test]
-fn an_encoding_is_never_guessed_silently() {
+fn an_encoding_is_never_guessed() {
     let file = |name: &[u8]| [b"full_name,ts,amount\n", name, b",2024-03-01,1\n"].concat();
-    table("t.csv", "").with("t.csv", file(b"Zo\xeb")).run("").says(0, &["read as Windows-1252", "'encoding'"]);
+    table("t.csv", "").with("t.csv", file(b"Zo\xeb")).run("").says(1, &["line 2", "'encoding'"]);
+    let polish = file(b"\xa3\xf3d\x9f");
+    table("t.csv", "").with("t.csv", &polish).call("describe t.csv").says(1, &["line 2", "'encoding'"]);
+    assert!(table("t.csv", ", 'encoding' = 'windows-1250'").with("t.csv", polish).run("").ok().contains("Łódź"));
+    table("t.csv", "").with("t.csv", b"St\xfcck,n\n1,2\n").call("describe t.csv").says(1, &["line 1", "'encoding'"]);
+    let unmarked: Vec<u8> = CLEAN.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    table("t.csv", "").with("t.csv", unmarked).run("").says(1, &["'encoding' = 'utf-16be'"]);
     let cyrillic = file(b"\xc8\xe2\xe0\xed");
     table("t.csv", "").with("t.csv", &cyrillic).run("").says(1, &["line 2", "'encoding'"]);
     let named = table("t.csv", ", 'encoding' = 'windows-1251'").with("t.csv", &cyrillic).run("");
@@ -106,7 +111,9 @@ fn an_encoding_is_never_guessed_silently() {
 #[test]
 fn what_may_be_a_row_is_not_passed_over_silently() {
     let early = table("t.csv", "").with("t.csv", format!("Ada,2024-01-01,1\n{CLEAN}"));
-    early.run("").says(0, &["line 1 is as wide as a row"]);
+    early.run("").says(1, &["line 1", "above the header"]);
+    let apart = table("t.csv", "").with("t.csv", format!("Ada,2024-01-01,1\n\n{CLEAN}"));
+    apart.run("").says(0, &["line 1 is as wide as a row"]);
     let count = |columns: &str| {
         let sql = format!("CREATE TABLE t ({columns}) WITH ('path' = 't.csv'); SELECT COUNT(*) AS n FROM t");
         Case::new(&sql).with("t.csv", "a,b\n1,2\n,\n,,,\n").run("--emit snapshot --format csv")
@@ -168,4 +175,36 @@ fn wrong_options_and_missing_ones() {
 fn a_row_of_bare_separators_is_no_row_where_the_time_is_computed() {
     let sql = "CREATE TABLE t (v INT, ts AS v + 1) WITH ('path' = 't.csv', 'valid.start' = 'ts'); SELECT v FROM t";
     assert_eq!(Case::new(sql).with("t.csv", "v,other\n4,x\n,\n,\n").rows("history"), ["5,,4"]);
+}
+
+#[test]
+fn folders_give_the_columns_that_their_files_lack() {
+    for (extension, lacking, having) in
+        [("csv", "n\n1\n", "n,shop\n2,own\n"), ("jsonl", r#"{"n":1}"#, r#"{"n":2,"shop":"own"}"#)]
+    {
+        let mut case = Case::new("CREATE TABLE t (shop STRING, n INT, _y INT) WITH ('path' = 't/'); SELECT * FROM t");
+        for (folder, content) in
+            [("a%20b/_y=7", lacking), ("__HIVE_DEFAULT_PARTITION__/_y=8", lacking), ("c/_y=9", having)]
+        {
+            std::fs::create_dir_all(case.0.path().join(format!("t/shop={folder}"))).unwrap();
+            case = case.with(&format!("t/shop={folder}/0.{extension}"), content);
+        }
+        assert_eq!(case.rows("snapshot"), [",1,8", "a b,1,7", "own,2,9"]);
+        let table = case.call("describe t").ok();
+        assert!(table.contains("n BIGINT,\n  shop STRING,\n  `_y` BIGINT\n"), "{table}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_folder_is_read_once() {
+    let case = Case::new("CREATE TABLE t (n INT) WITH ('path' = 't/'); SELECT * FROM t");
+    let root = case.0.path().to_owned();
+    for folder in ["t/own", "elsewhere"] {
+        std::fs::create_dir_all(root.join(folder)).unwrap();
+    }
+    for (link, target) in [("t/a", "elsewhere"), ("t/b", "elsewhere"), ("t/latest", "t/own"), ("elsewhere/up", "")] {
+        std::os::unix::fs::symlink(root.join(target), root.join(link)).unwrap();
+    }
+    assert_eq!(case.with("t/own/0.csv", "n\n1\n").with("elsewhere/0.csv", "n\n2\n").rows("snapshot"), ["1", "2"]);
 }

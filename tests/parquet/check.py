@@ -154,6 +154,46 @@ def check_types(recant: Recant) -> None:
     expect("zones, and columns of another type", found, [wanted | {"millis": "2024-07-01T12:00:00Z"}])
 
 
+def check_durations(recant: Recant) -> None:
+    wait = timedelta(seconds=-90)
+    columns = {unit: pa.array([wait], pa.duration(unit)) for unit in ["s", "ms", "us", "ns"]}
+    nested = pa.array([{"n": 1, "wait": wait}])
+    pq.write_table(pa.table({"list": [[wait]], "a": nested} | columns), recant.file)
+    expect("pyarrow's durations", recant.read(), [{"a.n": 1} | dict.fromkeys(["a.wait", *columns], "-PT1M30S")])
+    (recant.folder / "q.sql").write_text("CREATE TABLE t (ms BIGINT) WITH ('path' = 't.parquet'); SELECT * FROM t")
+    expect("keep their unit", "declare it INTERVAL" in recant.call("run", "q.sql").stderr, True)
+    duckdb.sql(f"COPY (SELECT INTERVAL '1 day 1.5 seconds' AS a, INTERVAL 14 MONTH AS b) TO '{recant.file}'")
+    expect("DuckDB's intervals", recant.read(), [{"a": "PT24H1.5S", "b": "P14M0DT0.000S"}])
+
+
+def check_infinities(recant: Recant) -> None:
+    for kind in ["TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_MS", "TIMESTAMP_NS", "DATE"]:
+        duckdb.sql(f"COPY (SELECT '-infinity'::{kind} AS s, 'infinity'::{kind} AS e) TO '{recant.file}'")
+        first, last = "0001-01-01", "9999-12-31"
+        if kind != "DATE":
+            first, last = f"{first}T00:00:00Z", f"{last}T23:59:59.999999Z"
+        expect(f"DuckDB's infinite {kind}", recant.read(), [{"s": first, "e": last}])
+        found = recant.read("s TIMESTAMP, e TIMESTAMP", ", 'valid.start' = 's', 'valid.end' = 'e'")
+        expect("ends no row", found, [{"s": "0001-01-01T00:00:00Z", "e": None}])
+
+
+def check_partitions(recant: Recant) -> None:
+    shops = ["a b/c=%é", None, "NULL", "a+b"]
+    rows: list[Row] = [{"n": n, "the shop": shop, "y": 2024 + n % 2} for n, shop in enumerate(shops)]
+    table = pa.Table.from_pylist(rows)
+    pq.write_to_dataset(table, recant.folder / "pyarrow", partition_cols=["the shop", "y"])
+    database = duckdb.connect()
+    database.register("sample", table)
+    database.execute(f"COPY sample TO '{recant.folder}/duckdb' (FORMAT parquet, PARTITION_BY (\"the shop\", y))")
+    as_json = ["--emit", "snapshot", "--format", "jsonl"]
+    for writer in ["pyarrow", "duckdb"]:
+        for path in [writer, f"{writer}/**/*.parquet"]:
+            lines = recant.run(f"{recant.call('describe', path).stdout} SELECT * FROM {writer}", *as_json).splitlines()
+            expect(f"the partitions of {path}", list(map(json.loads, lines)), rows)
+        sql = f"CREATE TABLE t (y INT) WITH ('path' = '{writer}'); SELECT SUM(y) AS total FROM t"
+        expect("a partition column alone", json.loads(recant.run(sql, *as_json)), {"total": 8098})
+
+
 def check_refusals(recant: Recant) -> None:
     pq.write_table(pa.table({"list": [[1], []], "x": [1.0, 1.5]}), recant.file)
     for column, message in [("list INT", "is a list"), ("x INT", "line 2"), ("y INT", 'found "list", "x"')]:
@@ -207,7 +247,8 @@ def main() -> None:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
         recant = Recant(Path(sys.argv[1]).resolve(), Path(folder))
-        for check in [check_layouts, check_types, check_refusals, check_writing]:
+        readings = [check_layouts, check_types, check_durations, check_infinities, check_partitions]
+        for check in [*readings, check_refusals, check_writing]:
             check(recant)
 
 

@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::read::MultiGzDecoder;
 
-use super::encoding::{Transcoded, not_utf8};
+use super::encoding::{Transcoded, malformed};
+use super::zstd::{self, Unpacked};
 use super::{DataError, Result};
 use crate::sql::Dialect;
 
@@ -29,7 +30,7 @@ pub(crate) struct Bytes {
     pub position: Arc<AtomicU64>,
     /// Where the same bytes can be read again.
     pub(super) path: Option<PathBuf>,
-    /// What an option or the first bytes say that the text is in. It is given out as UTF-8.
+    /// What an option or a byte-order mark says that the text is in. It is given out as UTF-8.
     pub(super) encoding: Option<&'static Encoding>,
     is_started: bool,
     is_packed: bool,
@@ -67,7 +68,7 @@ pub(super) fn unreadable(error: io::Error) -> DataError {
 fn damaged(error: io::Error) -> DataError {
     DataError::new(
         format!("cannot unpack this compressed file: {error}"),
-        "it may be cut short; check it with `gzip -t`",
+        "it may be cut short; check it with `gzip -t` or `zstd -t`",
     )
 }
 
@@ -94,24 +95,23 @@ fn read_head(reader: &mut Reader) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-/// The encoding that these first bytes show, and the length of its byte-order mark. What is no text is refused
-/// by name.
-fn encoding_of(head: &[u8]) -> Result<Option<(&'static Encoding, usize)>> {
-    let unpack = "unpack it, or pipe it in unpacked with the path `-`; only gzip is read as it is";
+/// Refuses by name a file whose first bytes show that it is no text.
+fn check_signature(head: &[u8]) -> Result<()> {
+    let unpack = "unpack it, or pipe it in unpacked with the path `-`; only gzip and zstd are read as they are";
     let (kind, help) = match head {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => ("UTF-32", "save it as UTF-8"),
-        [1..=255, 0, 1..=255, 0, ..] => return Ok(Some((UTF_16LE, 0))),
-        [0, 1..=255, 0, 1..=255, ..] => return Ok(Some((UTF_16BE, 0))),
-        [0, ..] | [_, 0, ..] => ("binary", "save it as UTF-8 text"),
-        [0x1f, 0x8b, ..] => ("compressed twice", unpack),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => ("compressed with zstd", unpack),
+        [0, ..] | [_, 0, ..] => (
+            "binary, or UTF-16 with no byte-order mark",
+            "save it as UTF-8 text, or set 'encoding' = 'utf-16le' or 'encoding' = 'utf-16be'",
+        ),
+        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => ("compressed twice", unpack),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => ("compressed with xz", unpack),
         [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..] => ("compressed with bzip2", unpack),
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => ("a zip archive or a spreadsheet", "export it as CSV"),
         _ if head.starts_with(PARQUET_START) => {
             ("Parquet", "name it *.parquet, or give the table 'format' = 'parquet'")
         }
-        _ => return Ok(Encoding::for_bom(head)),
+        _ => return Ok(()),
     };
     Err(DataError::new(format!("the file is {kind}"), help))
 }
@@ -178,10 +178,16 @@ impl Bytes {
             self.is_packed = true;
             reader = Box::new(MultiGzDecoder::new(Cursor::new(head).chain(reader)));
             head = read_head(&mut reader).map_err(damaged)?;
+        } else if zstd::is_signature(&head) {
+            self.is_packed = true;
+            reader = Box::new(Unpacked::new(Cursor::new(head).chain(reader)));
+            head = read_head(&mut reader).map_err(damaged)?;
         }
-        let is_said_to_be_wide = [Some(UTF_16LE), Some(UTF_16BE)].contains(&self.encoding);
-        let shown = if is_said_to_be_wide { Encoding::for_bom(&head) } else { encoding_of(&head)? };
-        if let Some((encoding, mark_length)) = shown {
+        // UTF-16 may begin with any two bytes.
+        if ![Some(UTF_16LE), Some(UTF_16BE)].contains(&self.encoding) {
+            check_signature(&head)?;
+        }
+        if let Some((encoding, mark_length)) = Encoding::for_bom(&head) {
             self.encoding = Some(encoding);
             head.drain(..mark_length);
         }
@@ -191,6 +197,12 @@ impl Bytes {
         }
         self.reader = BufReader::with_capacity(BUFFER_BYTES, reader);
         Ok(())
+    }
+
+    /// Bytes that were read from here, as text. `what` names them.
+    #[inline]
+    pub(super) fn text<'a>(&self, read: &'a [u8], what: impl FnOnce() -> String) -> Result<&'a str> {
+        str::from_utf8(read).map_err(|_| malformed(&what(), self.encoding))
     }
 
     /// The bytes that come next; none at the end.
@@ -279,7 +291,8 @@ impl Lines {
             self.number = number;
             if !self.buffer.trim_ascii_end().is_empty() {
                 let line = self.buffer.trim_ascii_end();
-                let text = str::from_utf8(line).map_err(|_| not_utf8("this").with_record_text(line).at(number))?;
+                let text = self.bytes.text(line, || "this".into());
+                let text = text.map_err(|error| error.with_record_text(line).at(number))?;
                 return Ok(Some((number, text)));
             }
         }

@@ -1,26 +1,29 @@
-//! Makes values of cells' text. What one cell leaves open, such as the order of day and month, is settled once
-//! for the whole file: by an option, by an earlier cell, or by reading ahead.
+//! Makes values of cells' text. What one cell leaves open, such as the order of day and month, is settled by an
+//! option or by [its column](super::conventions).
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::bytes::Bytes;
-use super::instants::{Readings, likely_epoch};
-use super::numbers::{may_have_thousands_point, plain, separator_shown, value_of};
-use super::{DataError, Result, as_strings, quoted, read_rows};
-use crate::sql::{Format, Layout, Type, Value};
+use super::conventions::{Conventions, is_lone_point_decimal};
+use super::formulas::restored;
+use super::instants::{INFINITY, Readings, likely_epoch};
+use super::names::partition_value;
+use super::numbers::{may_have_thousands_point, plain, value_of};
+use super::{DataError, Result, quoted};
+use crate::sql::{Layout, Type, Value};
 
-/// How far to look for a reason not to take `1.234` as it stands. A clean file may have none, and is not to be
-/// read twice for that.
-const ROWS_AGAINST_PRESUMPTION: usize = 10_000;
+const NAME_THE_SEPARATOR: &str =
+    "say how this file writes fractions, with 'decimal-separator' = '.' or 'decimal-separator' = ','";
+const NAME_THE_ORDER: &str =
+    "say which comes first, with 'timestamp-format' = 'day-first' or 'timestamp-format' = 'month-first'";
 
 pub(super) struct Cells {
     pub layout: Layout,
-    /// Where the file can be read ahead.
-    path: Option<PathBuf>,
-    decimal_separator: Option<u8>,
-    /// Whether a number such as `1.234` was read as it stands, with no separator known.
-    has_presumed_point: bool,
-    is_day_first: Option<bool>,
+    /// The line that is being read, and its delimiter if it is CSV. The format's reader sets them.
+    pub line: u64,
+    pub delimiter: Option<u8>,
+    /// The line of the first cell that was a defused formula.
+    pub first_restored: Option<u64>,
+    conventions: Conventions,
     /// Whether an option changes how ISO 8601 is read.
     has_own_times: bool,
 }
@@ -41,10 +44,10 @@ impl Cells {
         let dialect = &layout.dialect;
         Cells {
             layout: layout.clone(),
-            path: path.map(Path::to_owned),
-            decimal_separator: dialect.decimal_separator,
-            has_presumed_point: false,
-            is_day_first: dialect.is_day_first,
+            line: 0,
+            delimiter: None,
+            first_restored: None,
+            conventions: Conventions::new(layout, path),
             has_own_times: dialect.has_zone() || dialect.time_pattern.is_some(),
         }
     }
@@ -54,6 +57,22 @@ impl Cells {
     pub fn read(&mut self, index: usize, text: Option<&str>) -> Result<Value> {
         let Some(text) = text else { return self.null(index) };
         self.parse(index, text).map_or_else(|| self.read_leniently(index, text), Ok)
+    }
+
+    /// Reads a cell of CSV, which is NULL if it is empty, and may be a defused formula.
+    #[inline]
+    pub fn read_csv(&mut self, index: usize, text: &str) -> Result<Value> {
+        if let Some(formula) = restored(text).filter(|_| !self.layout.dialect.is_exact) {
+            self.first_restored.get_or_insert(self.line);
+            return self.read(index, Some(formula));
+        }
+        self.read(index, Some(text).filter(|text| !text.is_empty()))
+    }
+
+    /// Reads a column from the names of the file's folders. It is NULL if they lack it.
+    pub fn read_partition(&mut self, index: usize) -> Result<Value> {
+        let text = partition_value(&self.layout.columns[index].name, &self.layout.dialect).flatten().map(str::to_owned);
+        self.read(index, text.as_deref())
     }
 
     /// A cell that is empty and may be, or is spelt as usual. This settles nothing.
@@ -70,7 +89,11 @@ impl Cells {
     fn parse(&self, index: usize, text: &str) -> Option<Value> {
         let of_type = self.layout.columns[index].of_type;
         let is_usual = match of_type {
-            Type::Double | Type::Decimal { .. } => self.decimal_separator == Some(b'.'),
+            Type::Double | Type::Decimal { .. } => {
+                self.conventions.has_point(index)
+                    || self.layout.dialect.decimal_separator == Some(b'.')
+                    || !text.contains('.')
+            }
             Type::Date | Type::Timestamp => !self.has_own_times,
             _ => true,
         };
@@ -102,6 +125,8 @@ impl Cells {
         let word = text.trim();
         let value = match self.layout.columns[index].of_type {
             of_type if of_type.is_number() => self.number(index, word)?,
+            // A row with no end has NULL there. The last instant, which stands for infinity elsewhere, would end it.
+            of_type if of_type.is_instant() && word == INFINITY && self.layout.end == Some(index) => Some(Value::Null),
             of_type if of_type.is_instant() => self.instant(index, word)?.map(Value::Integer),
             Type::Boolean => boolean(word),
             _ => None,
@@ -130,102 +155,60 @@ impl Cells {
 
     fn number(&mut self, index: usize, word: &str) -> Result<Option<Value>> {
         let of_type = self.layout.columns[index].of_type;
-        if let Some(value) = of_type.parse(word)
-            && (!word.contains('.') || self.takes_point_in(word))
-        {
+        if let Some(value) = of_type.parse(word).filter(|_| !word.contains('.')) {
             return Ok(Some(value));
         }
         let [with_point, with_comma] = [b'.', b','].map(|separator| plain(word, separator));
-        let value = |plain: &Option<String>| value_of(plain.as_ref()?, of_type);
-        let (with_point, with_comma, are_alike) = (value(&with_point), value(&with_comma), with_point == with_comma);
+        let are_alike = with_point == with_comma;
+        let [with_point, mut with_comma] = [with_point, with_comma].map(|plain| value_of(&plain?, of_type));
+        let given = self.layout.dialect.decimal_separator;
+        if given.is_none()
+            && is_lone_point_decimal(self.delimiter)
+            && may_have_thousands_point(word)
+            && with_point.is_some()
+        {
+            with_comma = None;
+        }
         if are_alike || (with_point.is_none() && with_comma.is_none()) {
             return Ok(with_point);
         }
-        let help = "say how this file writes fractions, with 'decimal-separator' = '.' or 'decimal-separator' = ','";
-        if self.decimal_separator.is_none() {
-            self.decimal_separator = separator_shown(word, of_type).or_else(|| self.separator_ahead(usize::MAX));
-            if self.has_presumed_point && self.decimal_separator == Some(b',') {
-                let what = "comes in a file with decimal commas, but an earlier number was read as having a point";
-                return Err(self.fault(index, word, what, help));
-            }
+        let read_with = |separator: u8| if separator == b'.' { with_point } else { with_comma };
+        if let Some(separator) = given {
+            let what = || format!("is no {of_type} with the decimal separator '{}'", char::from(separator));
+            let fault = || self.fault(index, word, &what(), NAME_THE_SEPARATOR).confined_to_record();
+            return read_with(separator).map(Some).ok_or_else(fault);
         }
-        let Some(separator) = self.decimal_separator else {
-            return Err(self.fault(index, word, "is ambiguous: it may have decimals or thousands", help));
+        let Some(witness) = self.conventions.separator(index, (word, self.line), self.delimiter, &self.layout) else {
+            return Err(self.fault(index, word, "is ambiguous: it may have decimals or thousands", NAME_THE_SEPARATOR));
         };
-        let Some(value) = (if separator == b'.' { with_point } else { with_comma }) else {
-            let what = format!("is no {of_type} with this file's decimal separator, '{}'", char::from(separator));
-            // One stray comma may have been taken for the rule, and then the rows that follow are not at fault.
-            let is_certain = separator == b'.' || self.layout.dialect.decimal_separator.is_some();
-            let fault = self.fault(index, word, &what, help);
-            return Err(if is_certain { fault.confined_to_record() } else { fault });
-        };
-        Ok(Some(value))
-    }
-
-    /// Whether the point in a plain number is a decimal one.
-    fn takes_point_in(&mut self, word: &str) -> bool {
-        if self.decimal_separator.is_none() {
-            if !may_have_thousands_point(word) {
-                self.decimal_separator = Some(b'.');
-            } else if !self.has_presumed_point {
-                self.decimal_separator = self.separator_ahead(ROWS_AGAINST_PRESUMPTION);
-                self.has_presumed_point = self.decimal_separator.is_none();
-            }
+        if let Some(value) = read_with(witness.way) {
+            return Ok(Some(value));
         }
-        self.decimal_separator != Some(b',')
-    }
-
-    fn separator_ahead(&self, most_rows: usize) -> Option<u8> {
-        // In other formats a number proper always has a point, which says nothing of those within strings.
-        (self.layout.format == Format::Csv).then(|| self.find_in_file(most_rows, Type::is_number, separator_shown))?
+        let what = format!("is no {of_type} with the decimal separator '{}' of {witness}", char::from(witness.way));
+        let fault = self.fault(index, word, &what, NAME_THE_SEPARATOR);
+        // Unless a point is beyond doubt, the witness may be the stray, and the rows that were read by it wrong.
+        let is_certain = witness.way == b'.' && !may_have_thousands_point(&witness.word);
+        Err(if is_certain { fault.confined_to_record() } else { fault })
     }
 
     fn instant(&mut self, index: usize, word: &str) -> Result<Option<i64>> {
-        let dialect = &self.layout.dialect;
-        let readings = Readings::of(word, self.layout.columns[index].of_type, dialect);
+        let readings = Readings::of(word, self.layout.columns[index].of_type, &self.layout.dialect);
         if readings.day_first == readings.month_first {
             return Ok(readings.day_first);
         }
-        let order_shown = |text: &str, of_type| Readings::of(text, of_type, dialect).order_shown();
-        self.is_day_first = (self.is_day_first.or(readings.order_shown()))
-            .or_else(|| self.find_in_file(usize::MAX, Type::is_instant, order_shown));
-        let help = "say which comes first, with 'timestamp-format' = 'day-first' or 'timestamp-format' = 'month-first'";
-        let (micros, first) = match self.is_day_first {
-            Some(true) => (readings.day_first, "day"),
-            Some(false) => (readings.month_first, "month"),
-            None => return Err(self.fault(index, word, "is ambiguous: its day or its month may come first", help)),
-        };
-        micros.map(Some).ok_or_else(|| {
-            let fault = self.fault(index, word, &format!("is no date in this file, which has the {first} first"), help);
-            // If the data showed both orders, then the dates that were read in one of them are in doubt too.
-            if dialect.is_day_first.is_some() { fault.confined_to_record() } else { fault }
-        })
-    }
-
-    /// Reads the file again from its start, until a cell of a type that is wanted shows something.
-    fn find_in_file<T>(
-        &self,
-        most_rows: usize,
-        is_wanted: fn(Type) -> bool,
-        shown: impl Fn(&str, Type) -> Option<T>,
-    ) -> Option<T> {
-        let Layout { columns, format, dialect, .. } = &self.layout;
-        let layout = as_strings(columns.iter().map(|column| &*column.name), *format, dialect);
-        let mut rows = read_rows(Bytes::open(self.path.as_ref()?).ok()?, &layout).ok()?;
-        for _ in 0..most_rows {
-            let row = match rows.next_row() {
-                Err(DataError { record: Some(_), .. }) => continue,
-                // The reading proper reports a fault when it comes to it.
-                row => row.ok()??.1,
-            };
-            let found = row.iter().zip(columns).find_map(|(value, column)| match value {
-                Value::String(text) if is_wanted(column.of_type) => shown(text.trim(), column.of_type),
-                _ => None,
-            });
-            if found.is_some() {
-                return found;
-            }
+        let read_with = |is_day_first: bool| if is_day_first { readings.day_first } else { readings.month_first };
+        let first = |is_day_first: bool| if is_day_first { "day" } else { "month" };
+        if let Some(is_day_first) = self.layout.dialect.is_day_first {
+            let what = || format!("is no date with the {} first", first(is_day_first));
+            let fault = || self.fault(index, word, &what(), NAME_THE_ORDER).confined_to_record();
+            return read_with(is_day_first).map(Some).ok_or_else(fault);
         }
-        None
+        // If the column shows both orders, then the dates that were read in one of them are in doubt too.
+        let what = match self.conventions.order(index, readings.order_shown(), (word, self.line), &self.layout) {
+            Some(witness) if read_with(witness.way).is_some() => return Ok(read_with(witness.way)),
+            Some(witness) => format!("is no date with the {} first, as {witness} has it", first(witness.way)),
+            None => "is ambiguous: its day or its month may come first".to_owned(),
+        };
+        Err(self.fault(index, word, &what, NAME_THE_ORDER))
     }
 }

@@ -1,16 +1,16 @@
 //! Finds a CSV file's header, and its delimiter with it: the first line that, cut by some delimiter, names every
 //! declared column. So it needs no line after the header, which a stream may be slow to bring.
 
-use std::borrow::Cow;
-
 use itertools::Itertools;
 
 use super::bytes::Bytes;
+use super::cells::Cells;
 use super::csv_records::{DELIMITERS, Gap, Record};
-use super::encoding::{Charset, not_utf8};
-use super::names::{place_of, places_of};
+use super::encoding::NAME_THE_ENCODING;
+use super::formulas::restored;
+use super::names::{partition_value, place_of, places_of};
 use super::{DataError, Result};
-use crate::sql::Layout;
+use crate::sql::{Dialect, Layout, Type};
 
 /// The most lines of a title, or of an export's details, that are not blank.
 pub(super) const MAX_LINES_ABOVE: usize = 100;
@@ -19,8 +19,8 @@ pub(super) const MAX_BYTES_ABOVE: usize = 1 << 20;
 pub(super) struct Header {
     pub gap: Gap,
     pub names: Vec<String>,
-    /// Each declared column's place among the names.
-    pub places: Vec<usize>,
+    /// Each declared column's place among the names. A partition column has none.
+    pub places: Vec<Option<usize>>,
     /// A line above it that could have been a row.
     pub row_above: Option<u64>,
 }
@@ -42,17 +42,21 @@ pub(super) fn spelt(delimiter: u8) -> String {
     char::from(delimiter).to_string().replace('\t', "\\t")
 }
 
-/// The cells of a record. Text that cannot be decoded is no fault yet, since no column may need it.
-pub(super) fn names_in(record: &Record, bytes: &Bytes, charset: &mut Charset) -> Vec<String> {
-    let name = |cell| charset.decode(cell, bytes, String::new).unwrap_or_else(|_| String::from_utf8_lossy(cell));
-    record.cells().map(name).map(Cow::into_owned).collect()
+/// The cells of a record. Text that cannot be decoded is no fault yet, since it may be a title's.
+pub(super) fn names_in(record: &Record, dialect: &Dialect) -> Vec<String> {
+    let name = |cell| {
+        let text = String::from_utf8_lossy(cell);
+        restored(&text).filter(|_| !dialect.is_exact).unwrap_or(&text).to_owned()
+    };
+    record.cells().map(name).collect()
 }
 
 impl Header {
     /// Reads up to the end of the header. `None` if the file has nothing but blank lines.
-    pub fn find(bytes: &mut Bytes, charset: &mut Charset, layout: &Layout) -> Result<Option<Header>> {
-        let (mut record, mut best, mut first_fault) = (Record::default(), None::<Candidate>, None);
+    pub fn find(bytes: &mut Bytes, layout: &Layout) -> Result<Option<Header>> {
+        let (mut record, mut best, mut first_fault) = (Record::new(&layout.dialect), None::<Candidate>, None);
         let (mut full_lines, mut lines_above, mut bytes_above) = (Vec::new(), 0, 0);
+        let mut previous = None::<Record>;
         while lines_above <= MAX_LINES_ABOVE
             && bytes_above <= MAX_BYTES_ABOVE
             && record.read_unsplit(bytes, delimiters(layout))?
@@ -62,7 +66,7 @@ impl Header {
             }
             (lines_above, bytes_above) = (lines_above + 1, bytes_above + record.text().len());
             for &delimiter in delimiters(layout) {
-                let candidate = match Candidate::of(&mut record, delimiter, (bytes, charset), layout) {
+                let candidate = match Candidate::of(&mut record, delimiter, layout) {
                     Ok(candidate) => candidate,
                     Err(fault) => {
                         first_fault.get_or_insert(DataError { record: None, ..fault.at(record.line) });
@@ -70,9 +74,15 @@ impl Header {
                     }
                 };
                 let shape = (delimiter, record.width());
-                if candidate.columns_named == layout.columns.len() {
+                if candidate.names_every_column(layout) {
+                    let as_fatal = |error| DataError { record: None, ..error }.at(record.line);
+                    bytes.text(record.text(), || "the header".into()).map_err(as_fatal)?;
                     let row_above = full_lines.iter().find(|(_, other)| *other == shape).map(|(line, _)| *line);
-                    return candidate.into_header(layout).map(|header| Some(Header { row_above, ..header }));
+                    let header = Header { row_above, ..candidate.into_header(layout)? };
+                    if let Some(above) = previous.filter(|above| above.line + 1 == record.line) {
+                        header.check_line_above(above, layout)?;
+                    }
+                    return Ok(Some(header));
                 }
                 if record.cells().filter(|cell| !cell.is_empty()).count() * 2 > record.width() {
                     full_lines.push((record.line, shape));
@@ -81,6 +91,7 @@ impl Header {
                     best = Some(candidate);
                 }
             }
+            previous = Some(record.clone());
             // This is the header, with a name wrong. A stream is not waited on for a better one.
             if bytes.length.is_none()
                 && best.as_ref().is_some_and(|best| 2 * best.columns_named >= layout.columns.len())
@@ -92,6 +103,23 @@ impl Header {
             (Some(best), _) => best.into_header(layout).map(Some),
             (None, fault) => fault.map_or(Ok(None), Err),
         }
+    }
+
+    /// Refuses to pass over a line that is a row in all but its place, as in a file that was sorted with its header.
+    /// Any title could be a row of strings, so those prove nothing.
+    fn check_line_above(&self, mut above: Record, layout: &Layout) -> Result<()> {
+        above.split(self.gap);
+        let Ok(row) = super::csv_input::row_of(&above, self, &mut Cells::new(layout, None), None) else {
+            return Ok(());
+        };
+        let stored = row.iter().zip(&layout.columns).zip(&self.places).filter(|(_, place)| place.is_some());
+        let mut typed = stored.filter(|((_, column), _)| column.of_type != Type::String).peekable();
+        if typed.peek().is_none() || typed.any(|((value, _), _)| value.is_null()) {
+            return Ok(());
+        }
+        let help =
+            format!("move the header to the top; or, if this is no row, set 'csv.skip-lines' = '{}'", above.line);
+        Err(DataError::new("this line reads as a row, but is above the header", help).at(above.line))
     }
 
     /// For a file with no header: the delimiter is the one that gives this record a cell for each column.
@@ -118,17 +146,12 @@ impl Header {
 
     pub fn of_columns(gap: Gap, layout: &Layout) -> Header {
         let names = layout.columns.iter().map(|column| column.name.clone()).collect();
-        Header { gap, names, places: (0..layout.columns.len()).collect(), row_above: None }
+        Header { gap, names, places: (0..layout.columns.len()).map(Some).collect(), row_above: None }
     }
 }
 
 impl Candidate {
-    fn of(
-        record: &mut Record,
-        delimiter: u8,
-        (bytes, charset): (&Bytes, &mut Charset),
-        layout: &Layout,
-    ) -> Result<Self> {
+    fn of(record: &mut Record, delimiter: u8, layout: &Layout) -> Result<Self> {
         let mut gap = record.split_as_header(delimiter);
         // A table that declares the spaces in its names keeps those in its cells too.
         if layout.columns.iter().any(|column| column.name.starts_with(' ')) {
@@ -136,9 +159,19 @@ impl Candidate {
             record.split(gap);
         }
         record.check()?;
-        let names = names_in(record, bytes, charset);
+        let names = names_in(record, &layout.dialect);
         let columns_named = layout.columns.iter().filter(|column| !places_of(&column.name, &names).is_empty()).count();
         Ok(Candidate { line: record.line, gap, names, columns_named })
+    }
+
+    /// But for those that the file's folders give.
+    fn names_every_column(&self, layout: &Layout) -> bool {
+        let from_folders = layout.columns.iter().filter(|column| self.leaves_to_folders(&column.name, layout));
+        self.columns_named + from_folders.count() == layout.columns.len()
+    }
+
+    fn leaves_to_folders(&self, column: &str, layout: &Layout) -> bool {
+        partition_value(column, &layout.dialect).is_some() && places_of(column, &self.names).is_empty()
     }
 
     fn is_likelier_than(&self, earlier: &Candidate) -> bool {
@@ -158,11 +191,18 @@ impl Candidate {
         let help = match DELIMITERS.iter().find(splits_it) {
             _ if self.looks_like_json() => "this looks like JSON; set 'format' = 'jsonl' or 'changes'".to_owned(),
             Some(&other) => format!("the file seems to need 'delimiter' = '{}'", spelt(other)),
-            None if self.names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) => not_utf8("it").help,
+            None if self.names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) => {
+                NAME_THE_ENCODING.to_owned()
+            }
             None if self.columns_named > 0 => "the header must name every declared column".to_owned(),
             None => "the header must name every declared column; if there is none, set 'header' = 'false'".to_owned(),
         };
-        let places = layout.columns.iter().map(|column| place_of(&column.name, &self.names, "the header", &help));
+        let places = layout.columns.iter().map(|column| {
+            if self.leaves_to_folders(&column.name, layout) {
+                return Ok(None);
+            }
+            place_of(&column.name, &self.names, "the header", &help).map(Some)
+        });
         let places = places.try_collect().map_err(|error: DataError| error.at(self.line))?;
         Ok(Header { gap: self.gap, names: self.names, places, row_above: None })
     }

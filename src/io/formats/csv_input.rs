@@ -1,13 +1,13 @@
 //! Reads the rows of CSV.
 
-use std::borrow::Cow;
+use encoding_rs::Encoding;
 
 use super::bytes::Bytes;
 use super::cells::Cells;
-use super::csv_header::{Header, delimiters};
+use super::csv_header::{Header, delimiters, names_in};
 use super::csv_plain::PlainLines;
 use super::csv_records::{Gap, Record};
-use super::encoding::Charset;
+use super::encoding::malformed;
 use super::{DataError, ReadyRows, Result, RowReader, joined};
 use crate::sql::{Layout, Row};
 
@@ -16,7 +16,6 @@ const READY_ROWS: usize = 128;
 
 pub(super) struct CsvInput {
     bytes: Bytes,
-    pub charset: Charset,
     record: Record,
     header: Option<Header>,
     cells: Cells,
@@ -31,13 +30,13 @@ pub(super) struct CsvInput {
     ready: ReadyRows,
 }
 
-/// Makes a row of a record that is split. `decode` gives a cell's text, and is told the name of its column.
+/// Makes a row of a record that is split. `encoding` is the one that it was decoded from.
 #[inline]
-pub(super) fn row_of<'a>(
-    record: &'a Record,
+pub(super) fn row_of(
+    record: &Record,
     header: &Header,
     cells: &mut Cells,
-    mut decode: impl FnMut(&'a [u8], &str) -> Result<Cow<'a, str>>,
+    encoding: Option<&'static Encoding>,
 ) -> Result<Row> {
     record.check()?;
     if record.width() != header.names.len() {
@@ -46,10 +45,17 @@ pub(super) fn row_of<'a>(
         let help = "give each column a cell, and quote those that hold the delimiter";
         return Err(DataError::new(message, help).confined_to_record());
     }
+    cells.line = record.line;
+    cells.delimiter = Some(header.gap.delimiter);
     let mut row = Row::with_capacity(header.places.len());
     for (index, &place) in header.places.iter().enumerate() {
-        let text = decode(record.cell(place), &cells.layout.columns[index].name)?;
-        row.push(cells.read(index, Some(&*text).filter(|text| !text.is_empty()))?);
+        let Some(place) = place else {
+            row.push(cells.read_partition(index)?);
+            continue;
+        };
+        let text = str::from_utf8(record.cell(place))
+            .map_err(|_| malformed(&format!("column `{}`", cells.layout.columns[index].name), encoding))?;
+        row.push(cells.read_csv(index, text)?);
     }
     Ok(row)
 }
@@ -59,8 +65,7 @@ impl CsvInput {
         CsvInput {
             cells: Cells::new(layout, bytes.path.as_deref()),
             bytes: bytes.in_dialect(&layout.dialect),
-            charset: Charset::default(),
-            record: Record::default(),
+            record: Record::new(&layout.dialect),
             header: None,
             allows_null_rows: !layout.reads_time && layout.columns.iter().all(|column| column.nullable),
             first_null_row: None,
@@ -79,10 +84,14 @@ impl CsvInput {
         self.header.as_ref().map_or(&[], |header| &header.names)
     }
 
+    pub fn delimiter(&self) -> Option<u8> {
+        self.header.as_ref().map(|header| header.gap.delimiter)
+    }
+
     /// Every cell of the latest row, declared or not.
-    pub fn cells(&mut self) -> Result<Vec<String>> {
-        let text = |cell| self.charset.decode(cell, &self.bytes, || "this".into()).map(Cow::into_owned);
-        self.record.cells().map(text).collect::<Result<_>>().map_err(|error| error.at(self.record.line))
+    pub fn cells(&self) -> Result<Vec<String>> {
+        self.bytes.text(self.record.text(), || "this".into()).map_err(|error| error.at(self.record.line))?;
+        Ok(names_in(&self.record, &self.cells.layout.dialect))
     }
 
     /// Reads and splits the next record, after finding the header if that is still to do.
@@ -90,7 +99,7 @@ impl CsvInput {
     fn read_record(&mut self) -> Result<bool> {
         let layout = &self.cells.layout;
         if self.header.is_none() && layout.dialect.has_header != Some(false) {
-            self.header = Header::find(&mut self.bytes, &mut self.charset, layout)?;
+            self.header = Header::find(&mut self.bytes, layout)?;
             self.is_empty = self.header.is_none();
         }
         if let Some(header) = &self.header {
@@ -144,10 +153,9 @@ impl RowReader for CsvInput {
                 }
                 self.first_null_row.get_or_insert(record.line);
             }
-            let decode = |cell, name: &str| self.charset.decode(cell, &self.bytes, || format!("column `{name}`"));
-            return match row_of(record, header, &mut self.cells, decode) {
+            return match row_of(record, header, &mut self.cells, self.bytes.encoding) {
                 Ok(row) => Ok(Some((record.line, row))),
-                Err(error) => Err(error.with_record_text(record.text()).at(record.line)),
+                Err(error) => Err(record.with_likely_option(error).with_record_text(record.text()).at(record.line)),
             };
         }
         Ok(None)
@@ -164,7 +172,12 @@ impl RowReader for CsvInput {
                     "line {line} has only empty cells, and is a row; to pass over such lines, make a column NOT NULL"
                 )
             }),
-            self.charset.closing_warning(),
+            self.cells.first_restored.map(|line| {
+                format!(
+                    "formulas were read without the apostrophe that defuses them, first on line {line}; \
+                     'csv.exact' = 'true' keeps it"
+                )
+            }),
         ])
     }
 }

@@ -10,6 +10,8 @@ const MOST_DIGITS: usize = 18;
 
 pub(super) struct PlainLines {
     delimiter: u8,
+    /// A quote, if there is no other.
+    escape: u8,
     /// For each of a line's cells: the declared column that it is of, if any.
     columns: Vec<Option<(usize, Type)>>,
     width: usize,
@@ -49,19 +51,20 @@ impl PlainLines {
     pub fn under(header: &Header, cells: &Cells) -> Option<PlainLines> {
         let (delimiter, mut columns) = (header.gap.delimiter, vec![None; header.names.len()]);
         for (index, &place) in header.places.iter().enumerate() {
-            if columns.get_mut(place)?.replace((index, cells.layout.columns[index].of_type)).is_some() {
+            if columns.get_mut(place?)?.replace((index, cells.layout.columns[index].of_type)).is_some() {
                 return None;
             }
         }
         let is_clear = !header.gap.has_space && !matches!(delimiter, b'-' | b'0'..=b'9');
-        is_clear.then_some(PlainLines { delimiter, columns, width: header.places.len() })
+        let escape = cells.layout.dialect.escape.unwrap_or(b'"');
+        (is_clear && escape != b'-').then_some(PlainLines { delimiter, escape, columns, width: header.places.len() })
     }
 
     /// The row of the first line of `text`, and that line's length with its end.
     #[inline]
     pub fn read(&self, text: &[u8], cells: &Cells) -> Option<(Row, usize)> {
         let is_blank = |byte: &u8| *byte == self.delimiter || matches!(byte, b' ' | b'\t' | b'\x0c');
-        if matches!(text.iter().find(|byte| !is_blank(byte))?, b'\r' | b'\n') {
+        if matches!(text.iter().find(|byte| !is_blank(byte))?, b'\r' | b'\n' | b'#') {
             return None;
         }
         let (mut row, mut rest) = (Row::with_capacity(self.width), text);
@@ -82,7 +85,7 @@ impl PlainLines {
             }
             let cell;
             (cell, rest) = rest.split_at(memchr::memchr3(self.delimiter, b'\n', b'\r', rest)?);
-            if cell.contains(&b'"') {
+            if cell.starts_with(b"'") || cell.iter().any(|&byte| byte == b'"' || byte == self.escape) {
                 return None;
             }
             if let &Some((index, _)) = column {

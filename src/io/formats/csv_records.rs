@@ -3,6 +3,7 @@
 
 use super::bytes::{Bytes, without_end};
 use super::{DataError, Result};
+use crate::sql::Dialect;
 
 /// The delimiters that are tried where none is given, likeliest first.
 pub(super) const DELIMITERS: &[u8] = b",;\t|";
@@ -32,9 +33,12 @@ enum Quoting {
     Quoted,
     AfterQuote,
     Broken,
+    /// After the escape character.
+    EscapeInQuoted,
+    EscapeInUnquoted,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Record {
     pub line: u64,
     /// As the file has it.
@@ -44,6 +48,15 @@ pub(super) struct Record {
     is_plain: bool,
     ends: Vec<usize>,
     quoting: Quoting,
+    /// Whether a line end stands where it is neither quoted nor escaped.
+    has_bare_line_end: bool,
+    /// Whether a cell that is not quoted has a quote after a backslash, and whether one has a quote after none.
+    has_backslash_quote: bool,
+    has_bare_quote: bool,
+    escape: Option<u8>,
+    names_its_escape: bool,
+    allows_comments: bool,
+    skipped_lines: u64,
 }
 
 fn has_line_end(text: &[u8]) -> bool {
@@ -51,12 +64,25 @@ fn has_line_end(text: &[u8]) -> bool {
 }
 
 impl Record {
-    #[cfg(any(feature = "kafka", test))]
-    pub fn of(text: &[u8]) -> Record {
-        Record { raw: text.to_vec(), ..Record::default() }
+    pub fn new(dialect: &Dialect) -> Record {
+        Record {
+            escape: dialect.escape.filter(|&escape| escape != b'"'),
+            names_its_escape: dialect.escape.is_some(),
+            allows_comments: dialect.allows_comments,
+            skipped_lines: dialect.skipped_lines,
+            ..Record::default()
+        }
     }
 
-    /// Reads the next record that is not a blank line, and says whether there was one.
+    /// Splits text that should be one record.
+    #[cfg(any(feature = "kafka", test))]
+    pub fn of(text: &[u8], gap: Gap, dialect: &Dialect) -> Record {
+        let mut record = Record { raw: text.to_vec(), ..Record::new(dialect) };
+        record.unquote(0, |byte| byte == gap.delimiter, gap.has_space);
+        record
+    }
+
+    /// Reads the next record that is not a blank line or a comment, and says whether there was one.
     #[inline]
     pub fn read(&mut self, bytes: &mut Bytes, gap: Gap) -> Result<bool> {
         if !self.read_first_line(bytes)? {
@@ -82,7 +108,8 @@ impl Record {
             self.raw.clear();
             let Some(line) = bytes.read_line(&mut self.raw)? else { return Ok(false) };
             self.line = line;
-            if !self.text().is_empty() {
+            let is_comment = self.allows_comments && self.raw.starts_with(b"#");
+            if !self.text().is_empty() && !is_comment && line > self.skipped_lines {
                 return Ok(true);
             }
         }
@@ -95,7 +122,7 @@ impl Record {
         is_delimiter: impl Fn(u8) -> bool,
         has_space: bool,
     ) -> Result<()> {
-        while self.quoting == Quoting::Quoted {
+        while matches!(self.quoting, Quoting::Quoted | Quoting::EscapeInQuoted | Quoting::EscapeInUnquoted) {
             let done = self.text().len();
             let at_start = |error: DataError| if error.line > 0 { error.at(self.line) } else { error };
             if bytes.read_line(&mut self.raw).map_err(at_start)?.is_none() {
@@ -110,10 +137,11 @@ impl Record {
     #[inline]
     pub fn split(&mut self, gap: Gap) {
         let text = without_end(&self.raw);
-        if gap.has_space || memchr::memchr(b'"', text).is_some() {
+        if gap.has_space || memchr::memchr2(b'"', self.escape.unwrap_or(b'"'), text).is_some() {
             return self.unquote(0, |byte| byte == gap.delimiter, gap.has_space);
         }
         (self.is_plain, self.quoting) = (true, Quoting::Unquoted);
+        self.has_backslash_quote = false;
         self.ends.clear();
         self.ends.extend((0..text.len()).filter(|&place| text[place] == gap.delimiter).take(MAX_CELLS));
         self.ends.push(text.len());
@@ -123,12 +151,24 @@ impl Record {
     fn unquote(&mut self, done: usize, is_delimiter: impl Fn(u8) -> bool, has_space: bool) {
         if done == 0 {
             (self.is_plain, self.quoting) = (false, Quoting::CellStart);
+            self.has_bare_line_end = false;
+            self.has_backslash_quote = false;
+            self.has_bare_quote = false;
             self.unquoted.clear();
             self.ends.clear();
         }
         self.ends.pop();
         for &byte in &without_end(&self.raw)[done..] {
             let (quoting, is_kept) = match self.quoting {
+                Quoting::EscapeInQuoted | Quoting::EscapeInUnquoted => {
+                    // Before any other byte it stays, since writers that escape only quotes leave `C:\temp` as it is.
+                    let is_special = matches!(byte, b'"' | b'\r' | b'\n') || is_delimiter(byte);
+                    if let Some(escape) = self.escape.filter(|&escape| !is_special && byte != escape) {
+                        self.unquoted.push(escape);
+                    }
+                    (if self.quoting == Quoting::EscapeInQuoted { Quoting::Quoted } else { Quoting::Unquoted }, true)
+                }
+                Quoting::Quoted if Some(byte) == self.escape => (Quoting::EscapeInQuoted, false),
                 Quoting::Quoted if byte == b'"' => (Quoting::AfterQuote, false),
                 Quoting::Quoted => (Quoting::Quoted, true),
                 Quoting::Broken => break,
@@ -140,7 +180,16 @@ impl Record {
                 Quoting::CellStart | Quoting::AfterDelimiter if byte == b'"' => (Quoting::Quoted, false),
                 Quoting::AfterQuote if byte == b'"' => (Quoting::Quoted, true),
                 Quoting::AfterQuote => (Quoting::Broken, false),
-                _ => (Quoting::Unquoted, true),
+                _ if Some(byte) == self.escape => (Quoting::EscapeInUnquoted, false),
+                _ => {
+                    match byte {
+                        b'"' if self.unquoted.ends_with(b"\\") => self.has_backslash_quote = true,
+                        b'"' => self.has_bare_quote = true,
+                        b'\r' | b'\n' => self.has_bare_line_end = true,
+                        _ => {}
+                    }
+                    (Quoting::Unquoted, true)
+                }
             };
             self.quoting = quoting;
             if is_kept {
@@ -154,8 +203,18 @@ impl Record {
     #[inline]
     pub fn check(&self) -> Result<()> {
         let fault = match self.quoting {
-            Quoting::Quoted => "is never closed",
+            Quoting::Quoted | Quoting::EscapeInQuoted => "is never closed",
             Quoting::Broken => "closes in the middle of a cell",
+            Quoting::EscapeInUnquoted => {
+                let error = DataError::new("this record ends with the escape character", "write that character twice");
+                return Err(error.confined_to_record());
+            }
+            // Beside a bare quote, as in JSON that was put in a cell as it stood, the backslash is part of the text.
+            _ if self.has_backslash_quote && !self.has_bare_quote && !self.names_its_escape => {
+                let message = "a backslash in this record may be text, or may escape the quote after it";
+                let help = r#"set 'csv.escape-character' = '\' if it escapes, or 'csv.escape-character' = '"' if not"#;
+                return Err(DataError::new(message, help).confined_to_record());
+            }
             _ if self.width() > MAX_CELLS => {
                 let message = format!("this record has more cells than the limit of {MAX_CELLS}");
                 return Err(DataError::new(message, "check that records end in line breaks"));
@@ -163,15 +222,29 @@ impl Record {
             _ => return Ok(()),
         };
         let help = "a quoted cell ends at the delimiter, and a quote within it is written twice";
-        let error = DataError::new(format!("a quote in this record {fault}"), help);
+        let error = self.with_likely_option(DataError::new(format!("a quote in this record {fault}"), help));
         // Over several lines, there is no telling how many rows the quote has taken in.
         Err(if has_line_end(self.text()) { error } else { error.confined_to_record() })
+    }
+
+    /// Adds to a fault of this record the option that its text seems to call for, if there is one.
+    pub fn with_likely_option(&self, mut error: DataError) -> DataError {
+        let is_escape = |pair: &[u8]| pair[0] == b'\\' && (pair[1] == b'"' || DELIMITERS.contains(&pair[1]));
+        if error.help.contains("'csv.") {
+            return error;
+        }
+        if self.raw.starts_with(b"#") && !self.allows_comments {
+            error.help += "; if this line is a comment, set 'csv.allow-comments' = 'true'";
+        } else if !self.names_its_escape && self.raw.windows(2).any(is_escape) {
+            error.help += r"; if a backslash escapes what follows it, set 'csv.escape-character' = '\'";
+        }
+        error
     }
 
     /// Whether text that was taken as one record is several.
     #[cfg(any(feature = "kafka", test))]
     pub fn has_unquoted_line_end(&self) -> bool {
-        self.text().split(|&byte| byte == b'"').step_by(2).any(has_line_end)
+        self.has_bare_line_end
     }
 
     #[inline]

@@ -10,6 +10,13 @@ use crate::sql::{Dialect, Scale, Type};
 
 pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
 
+/// How PostgreSQL and DuckDB spell the times after and before all others.
+pub(super) const INFINITY: &str = "infinity";
+pub(super) const NEG_INFINITY: &str = "-infinity";
+/// 0001-01-01T00:00:00Z and 9999-12-31T23:59:59.999999Z, which stand for those since SQL has no such values.
+const FIRST_MICROS: i64 = -62_135_596_800_000_000;
+const LAST_MICROS: i64 = 253_402_300_799_999_999;
+
 #[rustfmt::skip]
 const MONTHS: [&str; 12] = [
     "january", "february", "march", "april", "may", "june",
@@ -31,6 +38,11 @@ pub(super) struct Readings {
 impl Readings {
     /// `of_type` is DATE, which is in no zone and has no time of day, or TIMESTAMP.
     pub fn of(text: &str, of_type: Type, dialect: &Dialect) -> Readings {
+        if text == INFINITY || text == NEG_INFINITY {
+            let micros = if text == INFINITY { LAST_MICROS } else { FIRST_MICROS };
+            let micros = if of_type == Type::Date { micros - micros % MICROS_PER_DAY } else { micros };
+            return Readings { day_first: Some(micros), month_first: Some(micros) };
+        }
         let instant = |(local, offset): ClockTime| {
             dialect.instant(local, offset.or((of_type == Type::Date).then_some(Offset::UTC)))
         };

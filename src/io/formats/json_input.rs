@@ -1,14 +1,17 @@
 //! Reads rows from JSON objects: those of a file, and the `row` of a `changes` message.
 
+use std::io::Cursor;
 use std::path::Path;
 
 use itertools::Itertools;
 
 use super::bytes::Bytes;
 use super::cells::Cells;
+use super::json_member::Outline;
 use super::json_object::{Object, check_depth, text_of, with_object};
 use super::json_records::JsonRecords;
-use super::{DataError, Result, RowReader, found_names, joined};
+use super::names::partition_value;
+use super::{DataError, Result, RowReader, found_names};
 use crate::sql::{Layout, Row};
 
 /// Makes rows of objects. A key that an object lacks is NULL.
@@ -38,8 +41,10 @@ impl JsonRows {
         for (index, ever_found) in self.ever_found.iter_mut().enumerate() {
             let name = &self.cells.layout.columns[index].name;
             let value = object.get_nested(name)?;
-            *ever_found |= value.is_some();
+            let is_partition = value.is_none() && partition_value(name, &self.cells.layout.dialect).is_some();
+            *ever_found |= value.is_some() || is_partition;
             row.push(match value {
+                None if is_partition => self.cells.read_partition(index)?,
                 None if self.cells.layout.required.contains(&index) => {
                     let message = format!("the object has no `{name}`; {}", found_names(object.keys()));
                     return Err(DataError::new(message, "every row needs its times").confined_to_record());
@@ -65,6 +70,8 @@ pub(super) struct JsonInput {
     rows: JsonRows,
     /// Whether the file may be `changes` that its extension made look like plain rows.
     is_in_doubt: bool,
+    /// Whether the next record is the first of a stream, which could not be searched for a member that has the rows.
+    may_be_envelope: bool,
 }
 
 pub(super) fn looks_like_changes(object: &Object<'_>) -> bool {
@@ -72,18 +79,39 @@ pub(super) fn looks_like_changes(object: &Object<'_>) -> bool {
 }
 
 impl JsonInput {
-    pub fn new(bytes: Bytes, layout: &Layout) -> Self {
-        JsonInput {
-            rows: JsonRows::of_file(layout, bytes.path.as_deref()),
-            records: JsonRecords::new(bytes.in_dialect(&layout.dialect)),
-            is_in_doubt: !layout.names_its_format,
+    pub fn new(bytes: Bytes, layout: &Layout) -> Result<Self> {
+        let mut keys = layout.dialect.rows_member.clone();
+        if let (None, Some(path)) = (&keys, &bytes.path) {
+            let outline = Outline::of(Bytes::open(path)?.in_dialect(&layout.dialect));
+            if let Some(outline) =
+                outline.filter(|outline| !outline.names.starts_with(&["op".into(), "arrival".into()]))
+            {
+                keys = outline.member_for(layout)?.map(|member| member.split('.').map(str::to_owned).collect());
+            }
         }
+        Ok(JsonInput {
+            rows: JsonRows::of_file(layout, bytes.path.as_deref()),
+            may_be_envelope: keys.is_none() && bytes.path.is_none(),
+            records: JsonRecords::new(bytes.in_dialect(&layout.dialect), keys),
+            is_in_doubt: !layout.names_its_format,
+        })
+    }
+
+    /// Refuses the latest record if it seems to have the rows within it.
+    fn check_for_envelope(&self) -> Result<()> {
+        let Ok(text) = self.records.text() else { return Ok(()) };
+        let Some(outline) = Outline::of(Bytes::stream(Box::new(Cursor::new(text.to_owned())))) else { return Ok(()) };
+        Outline { is_alone: false, ..outline }.member_for(&self.rows.cells.layout).map(drop)
     }
 }
 
 impl RowReader for JsonInput {
     fn next_row(&mut self) -> Result<Option<(u64, Row)>> {
         let Some(line) = self.records.advance()? else { return Ok(None) };
+        if std::mem::take(&mut self.may_be_envelope) {
+            self.check_for_envelope().map_err(|error| error.at(line))?;
+        }
+        self.rows.cells.line = line;
         let read = |object: &Object<'_>| {
             if std::mem::take(&mut self.is_in_doubt) && looks_like_changes(object) {
                 let help =
@@ -92,11 +120,11 @@ impl RowReader for JsonInput {
             }
             self.rows.row(object)
         };
-        let row = self.records.text().and_then(|text| with_object(&text, read));
+        let row = self.records.text().and_then(|text| with_object(text, read));
         Ok(Some((line, row.map_err(|error| error.at(line))?)))
     }
 
     fn closing_warning(&self) -> Option<String> {
-        joined([self.rows.closing_warning(), self.records.charset.closing_warning()])
+        self.rows.closing_warning()
     }
 }

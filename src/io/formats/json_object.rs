@@ -50,7 +50,8 @@ impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let members = serde_json::from_str(text).map_err(|error| {
             let message = error.to_string().replace(" at line 1 column ", " at character ");
-            let help = "write one whole object on each line, or an array of objects";
+            let help = "write one whole object on each line, or an array of objects; \
+                        for an array within an object, name its key, as in 'json.rows' = 'data'";
             fault_in(text, DataError::new(format!("this is no JSON object: {message}"), help))
         })?;
         Ok(Object { text, members })
@@ -151,6 +152,10 @@ pub(super) struct Nesting {
 }
 
 impl Nesting {
+    pub fn is_outside(&self) -> bool {
+        self.depth == 0 && !self.is_in_string
+    }
+
     #[inline]
     pub fn pass(&mut self, byte: u8) -> Result<()> {
         match byte {

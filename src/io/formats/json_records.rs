@@ -1,15 +1,14 @@
 //! Cuts JSON into its objects, whether they have a line each, are in an array, or are spread over lines.
 
-use std::borrow::Cow;
-
 use super::bytes::{Bytes, MAX_RECORD_BYTES, too_long};
-use super::encoding::Charset;
+use super::json_member::MemberRows;
 use super::json_object::Nesting;
 use super::{DataError, Result};
 
 pub(super) struct JsonRecords {
     bytes: Bytes,
-    pub charset: Charset,
+    /// If the rows are within a member.
+    member: Option<MemberRows>,
     record: Vec<u8>,
     place: Place,
 }
@@ -30,16 +29,32 @@ pub(super) fn starts_like_json(start: &[u8]) -> bool {
     start.strip_prefix(b"[").unwrap_or(start).trim_ascii_start().starts_with(b"{")
 }
 
+/// Gives the byte that comes next, without taking it.
+pub(super) fn skip_spaces(bytes: &mut Bytes, skips_line_ends: bool) -> Result<Option<u8>> {
+    let is_skipped = |byte: u8| byte == b' ' || byte == b'\t' || (skips_line_ends && byte.is_ascii_whitespace());
+    loop {
+        let input = bytes.peek()?;
+        let spaces = input.iter().take_while(|&&byte| is_skipped(byte)).count();
+        let next = input.get(spaces).copied();
+        bytes.consume(spaces);
+        if next.is_some() || spaces == 0 {
+            return Ok(next);
+        }
+    }
+}
+
 impl JsonRecords {
-    pub fn new(bytes: Bytes) -> Self {
-        JsonRecords { bytes, charset: Charset::default(), record: Vec::new(), place: Place::Start }
+    /// The `keys` lead to the array of rows, if the outermost objects are not those.
+    pub fn new(bytes: Bytes, keys: Option<Vec<String>>) -> Self {
+        let member = keys.filter(|keys| !keys.is_empty()).map(MemberRows::new);
+        JsonRecords { bytes, member, record: Vec::new(), place: Place::Start }
     }
 
     /// The latest record.
     #[inline]
-    pub fn text(&mut self) -> Result<Cow<'_, str>> {
+    pub fn text(&self) -> Result<&str> {
         let record = self.record.trim_ascii();
-        self.charset.decode(record, &self.bytes, || "this".into()).map_err(|error| error.with_record_text(record))
+        self.bytes.text(record, || "this".into()).map_err(|error| error.with_record_text(record))
     }
 
     /// Goes on to the next record, and gives the line on which it starts.
@@ -47,6 +62,9 @@ impl JsonRecords {
     pub fn advance(&mut self) -> Result<Option<u64>> {
         loop {
             self.record.clear();
+            if let Some(member) = &mut self.member {
+                return member.next(&mut self.bytes, &mut self.record);
+            }
             match self.place {
                 Place::Start => return self.first(),
                 Place::AmongLines => match self.bytes.read_line(&mut self.record)? {
@@ -59,11 +77,11 @@ impl JsonRecords {
     }
 
     fn first(&mut self) -> Result<Option<u64>> {
-        let (first, line) = (self.skip_spaces(true)?, self.bytes.lines_passed + 1);
+        let (first, line) = (skip_spaces(&mut self.bytes, true)?, self.bytes.lines_passed + 1);
         let Some(first) = first else { return Ok(None) };
         self.bytes.consume(1);
         self.record.push(first);
-        let second = if matches!(first, b'[' | b'{') { self.skip_spaces(false)? } else { None };
+        let second = if matches!(first, b'[' | b'{') { skip_spaces(&mut self.bytes, false)? } else { None };
         match (first, second) {
             (b'[', None | Some(b'{' | b']' | b'\r' | b'\n')) => {
                 self.record.clear();
@@ -81,23 +99,9 @@ impl JsonRecords {
         }
     }
 
-    /// Gives the byte that comes next, without taking it.
-    fn skip_spaces(&mut self, skips_line_ends: bool) -> Result<Option<u8>> {
-        let is_skipped = |byte: u8| byte == b' ' || byte == b'\t' || (skips_line_ends && byte.is_ascii_whitespace());
-        loop {
-            let input = self.bytes.peek()?;
-            let spaces = input.iter().take_while(|&&byte| is_skipped(byte)).count();
-            let next = input.get(spaces).copied();
-            self.bytes.consume(spaces);
-            if next.is_some() || spaces == 0 {
-                return Ok(next);
-            }
-        }
-    }
-
     fn next_value(&mut self) -> Result<Option<u64>> {
         loop {
-            let (next, line) = (self.skip_spaces(true)?, self.bytes.lines_passed + 1);
+            let (next, line) = (skip_spaces(&mut self.bytes, true)?, self.bytes.lines_passed + 1);
             let fault = |message, help| Err(DataError::new(message, help).at(line));
             self.place = match (self.place, next) {
                 (Place::AmongValues, None) => return Ok(None),
@@ -128,12 +132,12 @@ impl JsonRecords {
         loop {
             let (input, mut end) = (self.bytes.peek()?, None);
             for (index, &byte) in input.iter().enumerate() {
-                if nesting.depth == 0 && !nesting.is_in_string && matches!(byte, b',' | b']') {
+                if nesting.is_outside() && matches!(byte, b',' | b']') {
                     end = Some(index);
                     break;
                 }
                 nesting.pass(byte).map_err(|error| error.at(line))?;
-                if nesting.depth == 0 && !nesting.is_in_string && matches!(byte, b'}' | b']') {
+                if nesting.is_outside() && matches!(byte, b'}' | b']') {
                     end = Some(index + 1);
                     break;
                 }

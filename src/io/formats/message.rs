@@ -7,7 +7,7 @@ use super::cells::Cells;
 use super::csv_header::Header;
 use super::csv_input::row_of;
 use super::csv_records::{Gap, Record};
-use super::encoding::not_utf8;
+use super::encoding::malformed;
 use super::json_input::JsonRows;
 use super::json_object::with_object;
 use super::text_input::check_columns;
@@ -54,20 +54,20 @@ impl MessageReader {
         }
         let (text, _, is_malformed) = self.encoding.decode(payload);
         if is_malformed {
-            return Err(not_utf8("this"));
+            return Err(malformed("this", Some(self.encoding)));
         }
         match &mut self.content {
             Content::Text => Ok(vec![Value::String(text.into())]),
             Content::Json(rows) => with_object(&text, |object| rows.row(object)),
             Content::Csv(header, cells) => {
-                let mut record = Record::of(text.trim_end_matches(['\r', '\n']).as_bytes());
-                record.split(header.gap);
+                let line = text.trim_end_matches(['\r', '\n']);
+                let record = Record::of(line.as_bytes(), header.gap, &cells.layout.dialect);
                 record.check().map_err(DataError::confined_to_record)?;
                 if record.has_unquoted_line_end() {
                     let help = "send each row as a message of its own, with no header";
                     return Err(DataError::new("this message has more than one row", help).confined_to_record());
                 }
-                row_of(&record, header, cells, |cell, _| Ok(String::from_utf8_lossy(cell)))
+                row_of(&record, header, cells, None)
             }
         }
     }

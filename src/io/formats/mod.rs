@@ -5,16 +5,20 @@
 
 mod bytes;
 mod cells;
+mod conventions;
 mod csv_header;
 mod csv_input;
 mod csv_plain;
 mod csv_records;
 mod describe;
 mod encoding;
+pub(super) mod formulas;
 mod instants;
 mod json_input;
+mod json_member;
 mod json_object;
 mod json_records;
+mod look_ahead;
 #[cfg(any(feature = "kafka", test))]
 mod message;
 mod names;
@@ -25,9 +29,10 @@ mod parquet;
 mod tests;
 mod text_input;
 mod timed_file;
+mod zstd;
 
 pub(super) use bytes::{Bytes, Lines, file_name};
-pub(crate) use describe::{Description, describe};
+pub(crate) use describe::{Description, SplitTime, describe};
 pub(super) use json_input::JsonRows;
 pub(super) use json_object::{Object, text_of};
 #[cfg(any(feature = "kafka", test))]
@@ -59,7 +64,7 @@ pub(super) fn read_rows(bytes: Bytes, layout: &Layout) -> Result<Box<dyn RowRead
         Format::Csv => Box::new(csv_input::CsvInput::new(bytes, layout).reading_ahead()),
         Format::Text => Box::new(text_input::TextInput::new(bytes, layout)?),
         Format::Parquet => parquet::read_rows(bytes, layout)?,
-        _ => Box::new(json_input::JsonInput::new(bytes, layout)),
+        _ => Box::new(json_input::JsonInput::new(bytes, layout)?),
     })
 }
 
@@ -71,6 +76,7 @@ fn as_strings<'a>(names: impl Iterator<Item = &'a str>, format: Format, dialect:
         columns,
         required: Vec::new(),
         reads_time: false,
+        end: None,
         format,
         names_its_format: true,
         dialect: dialect.clone(),

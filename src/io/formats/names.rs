@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{DataError, Result, found_names};
-use crate::sql::nearest;
+use crate::sql::{Dialect, nearest};
 
 /// Whether a name in a file is a column's, but for case and surrounding spaces.
 pub(super) fn loosely_equal(in_file: &str, declared: &str) -> bool {
@@ -37,4 +37,10 @@ pub(super) fn place_of(column: &str, names: &[String], holder: &str, help: &str)
         }
         _ => Err(DataError::new(format!("{holder} has `{column}` more than once"), "rename all but one")),
     }
+}
+
+/// What the folders above a file say of a column, for a file that lacks it. The inner `None` is NULL.
+pub(super) fn partition_value<'a>(column: &str, dialect: &'a Dialect) -> Option<Option<&'a str>> {
+    let (_, value) = dialect.partitions.iter().rfind(|(name, _)| folded(name).eq(folded(column)))?;
+    Some(value.as_deref())
 }

@@ -15,9 +15,9 @@ fn is_grouped(whole: &str, separator: char) -> bool {
     is_first && rest.split(separator).all(|group| group.len() == 3 && is_digits(group))
 }
 
-/// Whether the point in a plain number could also be setting thousands apart, as in `1.234`.
+/// Whether a number's only point could also be setting thousands apart, as in `1.234`.
 pub(super) fn may_have_thousands_point(text: &str) -> bool {
-    is_grouped(text.trim_start_matches(['-', '+']), '.')
+    text.matches('.').count() == 1 && is_grouped(text.trim_start_matches(['-', '+', '−']), '.')
 }
 
 /// Spells a number as SQL does, if it is one with this decimal separator.

@@ -1,13 +1,11 @@
 //! Reads plain lines, each as a row of one string.
 
 use super::bytes::{Bytes, without_end};
-use super::encoding::Charset;
 use super::{DataError, Result, RowReader};
 use crate::sql::{Layout, Row, Type, Value};
 
 pub(super) struct TextInput {
     bytes: Bytes,
-    pub charset: Charset,
     line: Vec<u8>,
     /// A blank line has no time to give a table that computes one.
     keeps_blank_lines: bool,
@@ -28,7 +26,6 @@ impl TextInput {
         check_columns(layout)?;
         Ok(TextInput {
             bytes: bytes.in_dialect(&layout.dialect),
-            charset: Charset::default(),
             line: Vec::new(),
             keeps_blank_lines: !layout.reads_time,
         })
@@ -42,7 +39,7 @@ impl RowReader for TextInput {
             let Some(number) = self.bytes.read_line(&mut self.line)? else { return Ok(None) };
             let line = without_end(&self.line);
             if self.keeps_blank_lines || !line.trim_ascii().is_empty() {
-                let text = self.charset.decode(line, &self.bytes, || "this".into());
+                let text = self.bytes.text(line, || "this".into());
                 let text = text.map_err(|error| error.with_record_text(line).at(number))?;
                 return Ok(Some((number, vec![Value::String(text.into())])));
             }
@@ -50,6 +47,6 @@ impl RowReader for TextInput {
     }
 
     fn closing_warning(&self) -> Option<String> {
-        self.charset.closing_warning()
+        None
     }
 }

@@ -7,12 +7,13 @@ use itertools::Itertools;
 use super::bytes::{Bytes, file_name};
 use super::cells::Cells;
 use super::csv_input::CsvInput;
+use super::csv_records::DELIMITERS;
 use super::describe::numbered_columns;
 use super::json_input::JsonInput;
 use super::json_object::with_object;
 use super::json_records::starts_like_json;
 use super::names::{loosely_equal, place_of};
-use super::numbers::plain;
+use super::numbers::{may_have_thousands_point, plain};
 use super::{DataError, Result, RowReader, as_strings, parquet, quoted, with_flag_for_options};
 use crate::model::Time;
 use crate::sql::{Dialect, Format, Layout, Row, Scale, Type, format_of};
@@ -76,7 +77,7 @@ impl TimedFile {
             let reader = match format {
                 Format::Csv => Reader::Csv(Box::new(CsvInput::new(bytes, &layout))),
                 Format::Parquet => Reader::Parquet(parquet::read_rows(bytes, &layout)?, names),
-                _ => Reader::Json(Box::new(JsonInput::new(bytes, &layout))),
+                _ => Reader::Json(Box::new(JsonInput::new(bytes, &layout)?)),
             };
             Ok(TimedFile { name: name.clone(), reader, layout, places, latest: Row::new(), cells: None, path })
         };
@@ -113,6 +114,10 @@ impl TimedFile {
             }
             Cells::new(&layout, self.path.as_deref())
         });
+        cells.line = line;
+        if let Reader::Csv(input) = &self.reader {
+            cells.delimiter = input.delimiter();
+        }
         let times = self.places.iter().map(|&place| {
             let text = row[place].to_text(Type::String);
             let ticks = match cells.read(place, Some(&text)) {
@@ -145,6 +150,14 @@ impl TimedFile {
         }
     }
 
+    /// The delimiter with which to write these rows again. It is a comma, unless that would settle what a number such
+    /// as `1.234` means.
+    pub fn delimiter_for<'a>(&self, mut rows: impl Iterator<Item = &'a RawRow>) -> u8 {
+        let Reader::Csv(input) = &self.reader else { return b',' };
+        let is_in_doubt = |row: &RawRow| matches!(row, RawRow::Cells(cells) if cells.iter().any(|cell| may_have_thousands_point(cell.trim())));
+        input.delimiter().filter(|delimiter| DELIMITERS.contains(delimiter) && rows.any(is_in_doubt)).unwrap_or(b',')
+    }
+
     /// The latest row, whole. It may not have a column called `addition` already.
     pub fn row_without(&mut self, addition: &str) -> Result<RawRow> {
         let mut has_it = self.header().unwrap_or_default().iter().any(|name| loosely_equal(name, addition));
@@ -154,7 +167,7 @@ impl TimedFile {
                 Ok(RawRow::Cells(self.latest.iter().map(|cell| cell.to_text(Type::String)).collect()))
             }
             Reader::Json(input) => input.records.text().map(|text| {
-                has_it = with_object(&text, |object| Ok(object.get(addition)?.is_some())).unwrap_or(true);
+                has_it = with_object(text, |object| Ok(object.get(addition)?.is_some())).unwrap_or(true);
                 // No string has a line break in it, so an object that is spread over lines can be put on one.
                 RawRow::Object(text.split(['\r', '\n']).map(str::trim_ascii).collect())
             }),

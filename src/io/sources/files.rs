@@ -19,9 +19,10 @@ pub(crate) enum Listing {
     Pattern(PathBuf, glob::Pattern),
 }
 
-/// Files that are still being written, or are about the data, begin like this.
+/// Files that are still being written, or are about the data, begin like this. `_day=1` is a partition.
 fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]))
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b".") || (name.starts_with(b"_") && !name.contains(&b'='))
 }
 
 const BY_COMPONENT: glob::MatchOptions =
@@ -77,22 +78,35 @@ impl Listing {
             Listing::Folder(root) | Listing::Pattern(root, _) => (root, usize::MAX),
         };
         let (mut files, mut folders) = (Vec::new(), vec![(PathBuf::new(), 1)]);
+        let mut trees = vec![resolved(root)];
         while let Some((below, level)) = folders.pop() {
             let folder = Path::new(".").join(root).join(&below);
             let unlisted = |error: std::io::Error| {
                 DataError::new(format!("cannot list it: {error}"), "check the table's 'path', or --input")
                     .in_file(&file_name(&root.join(&below)))
             };
-            for entry in folder.read_dir().map_err(unlisted)? {
-                let entry = entry.map_err(unlisted)?;
+            // In order, so that of two links to one folder it is always the same that is followed.
+            let entries: Vec<_> = folder.read_dir().and_then(Iterator::collect).map_err(unlisted)?;
+            for entry in entries.into_iter().sorted_by_key(std::fs::DirEntry::file_name) {
                 let rest = below.join(entry.file_name());
-                // A link to a folder is followed only to a fixed depth, as it may make a circle.
-                let is_linked = entry.file_type().is_ok_and(|kind| kind.is_symlink());
                 if !entry.path().is_dir() {
-                    files.extend(self.takes(&rest).then(|| root.join(rest)));
-                } else if level < depth && !(depth == usize::MAX && (is_linked || is_hidden(&rest))) {
-                    folders.push((rest, level + 1));
+                    if self.takes(&rest) {
+                        files.push(root.join(rest));
+                    }
+                    continue;
                 }
+                if level >= depth || (depth == usize::MAX && is_hidden(&rest)) {
+                    continue;
+                }
+                if depth == usize::MAX && entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                    // A link into what is listed anyway would repeat its files, and one to a folder above makes a circle.
+                    let target = resolved(&entry.path());
+                    if trees.iter().any(|tree| target.starts_with(tree) || tree.starts_with(&target)) {
+                        continue;
+                    }
+                    trees.push(target);
+                }
+                folders.push((rest, level + 1));
             }
         }
         files.sort();

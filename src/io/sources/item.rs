@@ -124,6 +124,7 @@ impl Items for PlainRows {
 
 /// The items of one file or connection. If it `must_close`, `changes` have to say that they are over.
 pub(super) fn read_items(bytes: Bytes, table: &Table, must_close: bool) -> Result<Box<dyn Items>> {
+    let bytes = bytes.in_dialect(&table.dialect());
     Ok(match table.format() {
         Format::Changes => Box::new(ChangesInput::new(Lines::new(bytes), table, must_close)),
         Format::Debezium => Box::new(DebeziumInput::new(Lines::new(bytes), table)),

@@ -7,7 +7,6 @@ use crate::io::formats::bytes::Bytes;
 use crate::io::formats::cells::is_null_word;
 use crate::io::formats::csv_header::{MAX_BYTES_ABOVE, MAX_LINES_ABOVE, names_in};
 use crate::io::formats::csv_records::{DELIMITERS, Gap, Record};
-use crate::io::formats::encoding::Charset;
 use crate::io::{DataError, Result};
 use crate::sql::Dialect;
 
@@ -41,14 +40,14 @@ fn agreement(records: &mut [Record], delimiter: u8) -> Option<(usize, usize)> {
 impl Shape {
     pub fn guess(mut bytes: Bytes, dialect: &Dialect) -> Result<Shape> {
         let delimiters = dialect.delimiter.as_ref().map_or(DELIMITERS, std::slice::from_ref);
-        let (mut records, mut record, mut length) = (Vec::new(), Record::default(), 0);
+        let (mut records, mut record, mut length) = (Vec::new(), Record::new(dialect), 0);
         while records.len() < MAX_LINES_ABOVE
             && length < MAX_BYTES_ABOVE
             && record.read_unsplit(&mut bytes, delimiters)?
         {
             if !record.is_bare(delimiters) {
                 length += record.text().len();
-                records.push(std::mem::take(&mut record));
+                records.push(record.clone());
             }
         }
         let agreeing =
@@ -61,13 +60,13 @@ impl Shape {
                 (1, *delimiters.iter().find(is_unused).unwrap_or(&delimiters[0]))
             }
         };
-        let (mut charset, mut rows) = (Charset::default(), Vec::new());
+        let mut rows = Vec::new();
         for record in &mut records {
             if record.split_as_header(delimiter).has_space && dialect.has_header == Some(false) {
                 record.split(Gap::bare(delimiter));
             }
             if record.check().is_ok() && record.width() == width {
-                rows.push(names_in(record, &bytes, &mut charset));
+                rows.push(names_in(record, dialect));
             }
         }
         let Some((first, below)) = rows[title_lines(&rows)..].split_first() else {

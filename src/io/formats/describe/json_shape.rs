@@ -1,14 +1,17 @@
 //! Finds the columns of JSON objects, and of the rows within `changes` and Debezium's records.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
+use super::files::open;
 use super::types::{Evidence, Spelling};
 use super::{Describer, MAX_COLUMNS};
-use crate::io::Result;
 use crate::io::formats::json_input::looks_like_changes;
+use crate::io::formats::json_member::Outline;
 use crate::io::formats::json_object::{NON_FINITE, with_object};
 use crate::io::formats::json_records::JsonRecords;
-use crate::io::formats::{Object, text_of};
+use crate::io::formats::{Object, file_name, text_of};
+use crate::io::{DataError, Result, found_names};
 use crate::sql::{Dialect, Format, Type};
 
 /// An object that lies deeper is one column, of its text.
@@ -67,10 +70,46 @@ fn format_shown(object: &Object<'_>) -> Result<Format> {
     })
 }
 
-impl Describer<'_> {
+impl Describer {
+    /// Where the first file is one object around an array of objects, takes those for the rows.
+    fn settle_member(&mut self) -> Result<()> {
+        let name = self.first().to_string_lossy().to_lowercase();
+        let has_an_object_a_line = name.contains(".jsonl") || name.contains(".ndjson");
+        if self.found.format != Format::JsonLines || self.dialect.rows_member.is_some() || has_an_object_a_line {
+            return Ok(());
+        }
+        let Some(outline) = Outline::of(self.open()?).filter(|outline| outline.is_alone) else { return Ok(()) };
+        // Debezium's schema has arrays of objects too.
+        if outline.names.iter().any(|name| name == "op" || name == "payload.op") {
+            return Ok(());
+        }
+        let arrays: Vec<&str> =
+            outline.arrays.iter().filter(|array| array.1.is_some()).map(|array| &*array.0).collect();
+        match arrays[..] {
+            [] => Ok(()),
+            [member] => self.set("json.rows", member),
+            [first, ..] => {
+                let message = format!("several members may hold the rows; {}", found_names(arrays.iter().copied()));
+                let help = format!("name one, as in 'json.rows' = '{first}', or '$' if the object is the row");
+                Err(DataError::new(message, help))
+            }
+        }
+    }
+
     pub(super) fn json_columns(&mut self, is_format_given: bool) -> Result<Vec<(String, Evidence)>> {
-        let (mut records, mut columns) = (JsonRecords::new(self.open()?), Columns::default());
+        self.settle_member()?;
+        let mut columns = Columns::default();
         let mut is_in_doubt = !is_format_given && self.found.format == Format::JsonLines;
+        for file in self.files.clone() {
+            self.see_objects(&file, &mut columns, &mut is_in_doubt)
+                .map_err(|error| error.in_file(&file_name(&file)))?;
+        }
+        Ok(self.declared(columns))
+    }
+
+    /// The format `is_in_doubt` until an object has shown it.
+    fn see_objects(&mut self, file: &Path, columns: &mut Columns, is_in_doubt: &mut bool) -> Result<()> {
+        let mut records = JsonRecords::new(open(file, &self.dialect)?, self.dialect.rows_member.clone());
         while let Some(line) = records.advance()? {
             let text = records.text().map_err(|error| error.at(line))?;
             // Kafka's tombstone, which follows a deletion.
@@ -78,7 +117,7 @@ impl Describer<'_> {
                 continue;
             }
             let see = |object: &Object<'_>| {
-                if std::mem::take(&mut is_in_doubt) {
+                if std::mem::take(is_in_doubt) {
                     self.found.format = format_shown(object)?;
                 }
                 let row = match self.found.format {
@@ -92,9 +131,12 @@ impl Describer<'_> {
                 };
                 row.map_or(Ok(()), |row| columns.see(&row, "", 1, &self.dialect))
             };
-            with_object(&text, see).map_err(|error| error.at(line))?;
+            with_object(text, see).map_err(|error| error.at(line))?;
         }
-        self.set_encoding(records.charset.is_western())?;
+        Ok(())
+    }
+
+    fn declared(&mut self, columns: Columns) -> Vec<(String, Evidence)> {
         if columns.are_too_many {
             self.found.notes.push(format!("Only the first {MAX_COLUMNS} keys are declared."));
         }
@@ -112,6 +154,6 @@ impl Describer<'_> {
                 }
             }
         }
-        Ok(declared)
+        declared
     }
 }

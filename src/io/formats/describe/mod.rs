@@ -1,25 +1,28 @@
 //! Works out a table for a file: its format, its columns and their types, the options that it needs, and its times.
 
 mod csv_shape;
+mod files;
 mod json_shape;
+mod split_times;
 mod times;
 mod types;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 pub(super) use csv_shape::numbered_columns;
+use files::{files_at, for_each_row};
+pub(crate) use split_times::SplitTime;
+use split_times::split_times;
 use times::Times;
 use types::{Evidence, Spelling};
 
 use super::bytes::{Bytes, file_name};
 use super::csv_header::spelt;
-use super::csv_input::CsvInput;
 use super::json_records::starts_like_json;
-use super::names::places_of;
-use super::text_input::TextInput;
-use super::{DataError, Result, RowReader, as_strings, parquet, quoted, read_rows, with_flag_for_options};
+use super::names::{partition_value, places_of};
+use super::{DataError, Result, as_strings, parquet, quoted, with_flag_for_options};
 use crate::sql::{Dialect, Format, Layout, Type, Value, format_of};
 
 /// A statement with more would near the limit on its length.
@@ -31,33 +34,43 @@ pub(crate) struct Description {
     /// Those that the file needs, beside the ones that were given.
     pub options: Vec<(&'static str, String)>,
     pub times: Option<Times>,
+    pub split_times: Vec<SplitTime>,
     /// What was left out, or could only be guessed. Each is one line.
     pub notes: Vec<String>,
 }
 
-struct Describer<'a> {
-    path: &'a Path,
+struct Describer {
+    /// The first shows the format and the columns, and all show the types and times.
+    files: Vec<PathBuf>,
     /// As given, with the options that were found so far.
     dialect: Dialect,
     found: Description,
 }
 
-/// Reads the whole file, more than once.
+/// Reads the whole of a file, a folder or a pattern, more than once.
 pub(crate) fn describe(path: &Path, format: Option<Format>, dialect: &Dialect) -> Result<Description> {
-    let found =
-        Description { format: Format::Csv, columns: Vec::new(), options: Vec::new(), times: None, notes: Vec::new() };
-    let mut describer = Describer { path, dialect: dialect.clone(), found };
-    describer.describe(format).map_err(|error| with_flag_for_options(error).in_file(&file_name(path)))?;
+    let found = Description {
+        format: Format::Csv,
+        columns: Vec::new(),
+        options: Vec::new(),
+        times: None,
+        split_times: Vec::new(),
+        notes: Vec::new(),
+    };
+    let files = files_at(path).map_err(|error| error.or_in_file(&file_name(path)))?;
+    let mut describer = Describer { files, dialect: dialect.clone(), found };
+    let outcome = describer.describe(format);
+    outcome.map_err(|error| with_flag_for_options(error).or_in_file(&file_name(describer.first())))?;
     Ok(describer.found)
 }
 
-impl Describer<'_> {
+impl Describer {
+    fn first(&self) -> &Path {
+        &self.files[0]
+    }
+
     fn open(&self) -> Result<Bytes> {
-        let bytes = Bytes::open_alone(self.path)?.in_dialect(&self.dialect);
-        match bytes.path {
-            Some(_) => Ok(bytes),
-            None => Err(DataError::new("a pipe cannot be read twice", "save some of it to a file, and describe that")),
-        }
+        files::open(self.first(), &self.dialect)
     }
 
     fn set(&mut self, key: &'static str, value: &str) -> Result<()> {
@@ -71,10 +84,10 @@ impl Describer<'_> {
 
     fn describe(&mut self, given_format: Option<Format>) -> Result<()> {
         self.found.format = given_format.map_or_else(|| self.likely_format(), Ok)?;
-        let is_only_a_guess = given_format.or(format_of(self.path)).is_none();
-        let columns = match self.found.format {
+        let is_only_a_guess = given_format.or(format_of(self.first())).is_none();
+        let mut columns = match self.found.format {
             Format::Csv => match self.csv_columns() {
-                Err(error) if is_only_a_guess && error.line > 0 => {
+                Err(error) if is_only_a_guess && error.line > 0 && !error.help.contains("'encoding'") => {
                     self.found.notes = vec![format!("It is taken for text, since line {} is not CSV.", error.line)];
                     self.found.options.clear();
                     return self.describe_text();
@@ -88,13 +101,34 @@ impl Describer<'_> {
         if columns.is_empty() {
             return Err(DataError::new("the file has no column that can be declared", "give a file with some rows"));
         }
+        let has_plain_rows = !matches!(self.found.format, Format::Changes | Format::Debezium);
+        if has_plain_rows && self.dialect.has_header != Some(false) {
+            self.add_partitions(&mut columns);
+        }
         self.settle_types(&columns)?;
-        if !matches!(self.found.format, Format::Changes | Format::Debezium) {
+        if has_plain_rows {
+            self.found.split_times = split_times(&columns, &self.found.columns);
             let mut layout = self.layout(self.found.columns.iter().map(|column| &*column.0));
             layout.columns.iter_mut().zip(&self.found.columns).for_each(|(column, found)| column.of_type = found.1);
-            self.found.times = Times::guess(&mut *read_rows(self.open()?, &layout)?, &layout)?;
+            self.found.times = Times::guess(&self.files, &layout, &self.found.split_times)?;
         }
         Ok(())
+    }
+
+    /// Adds the columns that every file's folders give, and the files lack.
+    fn add_partitions(&self, columns: &mut Vec<(String, Evidence)>) {
+        let dialects = self.files.iter().map(|file| self.dialect.for_file(file)).collect_vec();
+        let own = columns.iter().map(|column| column.0.clone()).collect_vec();
+        for (name, _) in &dialects[0].partitions {
+            let values: Option<Vec<_>> = dialects.iter().map(|dialect| partition_value(name, dialect)).collect();
+            let is_new = !name.is_empty() && !name.contains(char::is_control) && places_of(name, &own).is_empty();
+            let Some(values) = values.filter(|_| is_new) else { continue };
+            let mut evidence = Evidence::new(Spelling::Any);
+            for value in values.into_iter().flatten() {
+                evidence.see(value, &self.dialect);
+            }
+            columns.push((name.clone(), evidence));
+        }
     }
 
     fn layout<'a>(&self, names: impl Iterator<Item = &'a str>) -> Layout {
@@ -102,37 +136,29 @@ impl Describer<'_> {
     }
 
     fn likely_format(&self) -> Result<Format> {
-        let named = format_of(self.path);
+        let named = format_of(self.first());
         let is_parquet = || self.open().is_ok_and(|bytes| bytes.is_parquet());
         Ok(match named {
             Some(format) if format != Format::Csv => format,
             _ if is_parquet() => Format::Parquet,
             _ if starts_like_json(self.open()?.peek()?) => Format::JsonLines,
             // The lines of a log often have one comma each, before their milliseconds.
-            _ if self.path.to_string_lossy().trim_end_matches(".gz").ends_with(".log") => Format::Text,
+            _ if self.first().to_string_lossy().trim_end_matches(".gz").trim_end_matches(".zst").ends_with(".log") => {
+                Format::Text
+            }
             _ => Format::Csv,
         })
     }
 
     fn describe_text(&mut self) -> Result<()> {
         (self.found.format, self.found.columns) = (Format::Text, vec![("line".to_owned(), Type::String)]);
-        let mut lines = TextInput::new(self.open()?, &self.layout(["line"].into_iter()))?;
-        while lines.next_row()?.is_some() {}
-        self.set_encoding(lines.charset.is_western())
-    }
-
-    fn set_encoding(&mut self, is_western: bool) -> Result<()> {
-        if is_western {
-            self.found.notes.push("The encoding is a guess: check the letters with accents.".to_owned());
-            self.set("encoding", "windows-1252")?;
-        }
-        Ok(())
+        for_each_row(&self.files, &self.layout(["line"].into_iter()), drop)
     }
 
     fn csv_columns(&mut self) -> Result<Vec<(String, Evidence)>> {
         let shape = csv_shape::Shape::guess(self.open()?, &self.dialect)?;
         // Only a header is sure to show the delimiter.
-        let usual = self.dialect.for_file(self.path).delimiter.or(shape.has_header.then_some(b','));
+        let usual = self.dialect.for_file(self.first()).delimiter.or(shape.has_header.then_some(b','));
         if usual != Some(shape.delimiter) {
             self.set("delimiter", &spelt(shape.delimiter))?;
         }
@@ -142,9 +168,7 @@ impl Describer<'_> {
             self.set("header", "false")?;
         }
         let names = self.declarable(&shape.names, shape.has_header)?;
-        let mut rows = CsvInput::new(self.open()?, &self.layout(names.iter().map(|name| &**name)));
-        let evidence = self.gather(&mut rows, vec![Evidence::new(Spelling::Any); names.len()])?;
-        self.set_encoding(rows.charset.is_western())?;
+        let evidence = self.gather(&names, vec![Evidence::new(Spelling::Any); names.len()])?;
         Ok(names.into_iter().zip(evidence).collect())
     }
 
@@ -166,14 +190,14 @@ impl Describer<'_> {
         Ok(declarable)
     }
 
-    fn gather(&self, rows: &mut dyn RowReader, mut evidence: Vec<Evidence>) -> Result<Vec<Evidence>> {
-        while let Some((_, row)) = rows.next_row().map_err(|error| DataError { record: None, ..error })? {
+    fn gather(&self, names: &[String], mut evidence: Vec<Evidence>) -> Result<Vec<Evidence>> {
+        for_each_row(&self.files, &self.layout(names.iter().map(|name| &**name)), |row| {
             for (value, evidence) in row.iter().zip(&mut evidence) {
                 if let Value::String(text) = value {
                     evidence.see(text, &self.dialect);
                 }
             }
-        }
+        })?;
         Ok(evidence)
     }
 
@@ -192,7 +216,7 @@ impl Describer<'_> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let mut rows = read_rows(self.open()?, &self.layout(names.iter().map(|name| &**name)))?;
-        Ok(names.into_iter().zip(self.gather(&mut *rows, evidence)?).collect())
+        let evidence = self.gather(&names, evidence)?;
+        Ok(names.into_iter().zip(evidence).collect())
     }
 }

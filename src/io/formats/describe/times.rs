@@ -1,9 +1,12 @@
 //! Guesses which columns hold a row's start, end and arrival: by their names, where their values bear that out.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 
+use super::SplitTime;
+use super::files::for_each_row;
 use crate::io::Result;
-use crate::io::formats::RowReader;
 use crate::sql::{Format, Layout, Scale, TableColumn, Type};
 
 const STARTS: &[&str] = &["start", "began", "begin", "from", "since", "event", "occur", "creat", "detect", "open"];
@@ -35,7 +38,7 @@ struct Candidate<'a> {
 }
 
 /// Whether a word of the name, which may be in camel case, is one of these with some ending.
-fn has_word(name: &str, stems: &[&str]) -> bool {
+pub(super) fn has_word(name: &str, stems: &[&str]) -> bool {
     let mut words = String::new();
     for (previous, letter) in std::iter::once(' ').chain(name.chars()).tuple_windows() {
         words.extend((previous.is_lowercase() && letter.is_uppercase()).then_some(' '));
@@ -72,10 +75,15 @@ impl Candidate<'_> {
 }
 
 impl Times {
-    /// Reads every row, which also proves that the table fits the file.
-    pub(super) fn guess(rows: &mut dyn RowReader, layout: &Layout) -> Result<Option<Times>> {
+    /// Reads every row, which also proves that the table fits the files.
+    pub(super) fn guess(files: &[PathBuf], layout: &Layout, split_times: &[SplitTime]) -> Result<Option<Times>> {
         let candidate = |(index, column): (usize, &TableColumn)| {
             let scale = Scale::of(column.of_type)?;
+            // Where rows are timed by two columns, no other date or integer is likely to do better.
+            let is_split = split_times.iter().any(|split| split.date == index);
+            if is_split || (!split_times.is_empty() && column.of_type != Type::Timestamp) {
+                return None;
+            }
             let is_named_so = is_named_like_a_time(&column.name) || column.name.ends_with("ed");
             (scale == Scale::Timestamps || is_named_so).then_some((index, scale))
         };
@@ -86,12 +94,12 @@ impl Times {
             .sorted_by_key(|candidate| layout.columns[candidate.index].of_type == Type::Date)
             .take(MAX_CANDIDATES)
             .collect_vec();
-        while let Some((_, row)) = rows.next_row()? {
+        for_each_row(files, layout, |row| {
             // A spreadsheet's empty row, which a table with times passes over.
             if layout.format != Format::Csv || row.len() == 1 || !row.iter().all(|value| value.is_null()) {
                 candidates.iter_mut().for_each(|candidate| candidate.times.push(row[candidate.index].integer()));
             }
-        }
+        })?;
         // By their names alone, `swiped` and `speed` cannot be told apart.
         candidates.retain(|own| own.scale == Scale::Timestamps || is_named_like_a_time(own.name) || own.rises());
         // Room is left for the lag, and the extremes stand for the infinities.

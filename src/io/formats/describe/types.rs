@@ -1,11 +1,15 @@
 //! Guesses each column's type from all its values, and the options that those need.
 
+use itertools::Itertools;
+
 use super::Describer;
+use super::split_times::Shapes;
 use super::times::is_named_like_a_time;
-use crate::io::Result;
 use crate::io::formats::cells::is_null_word;
+use crate::io::formats::conventions::is_lone_point_decimal;
 use crate::io::formats::instants::{Readings, likely_epoch};
-use crate::io::formats::numbers::plain;
+use crate::io::formats::numbers::{may_have_thousands_point, plain};
+use crate::io::{Result, quoted};
 use crate::sql::{Dialect, Type};
 
 /// What a file's format says of a column.
@@ -33,6 +37,7 @@ struct Fit {
 pub(super) struct Evidence {
     pub spelling: Spelling,
     pub has_values: bool,
+    pub shapes: Shapes,
     is_boolean: bool,
     integers: Fit,
     numbers: Fit,
@@ -63,15 +68,17 @@ impl Fit {
     fn is_possible(self) -> bool {
         self.either != [false; 2]
     }
+
+    /// The way in which alone the values can be read.
+    fn way_shown(self) -> Option<usize> {
+        [[true, false], [false, true]].iter().position(|alone| self.either == *alone)
+    }
 }
 
-/// The way in which most columns alone can be read, and whether that is only the `usual` one, for lack of any.
-/// `None` if it does not matter.
-fn way_shown(fits: impl Iterator<Item = Fit> + Clone, usual: usize) -> Option<(usize, bool)> {
-    let fits = fits.filter(|fit| fit.differs && fit.is_possible());
-    let votes = [[true, false], [false, true]].map(|alone| fits.clone().filter(|fit| fit.either == alone).count());
-    let way = if votes[1 - usual] > votes[usual] { 1 - usual } else { usual };
-    fits.clone().next().map(|_| (way, votes == [0, 0]))
+/// The way that each column shows for itself, if that is one and the same in all to which it matters. An option
+/// speaks for every column, so it is given only then. Otherwise the reader settles each, or stops at one in doubt.
+fn common_way(fits: impl Iterator<Item = Fit>) -> Option<usize> {
+    fits.filter(|fit| fit.differs && fit.is_possible()).map(Fit::way_shown).all_equal_value().ok()?
 }
 
 impl Evidence {
@@ -80,6 +87,7 @@ impl Evidence {
         Evidence {
             spelling,
             has_values: false,
+            shapes: Shapes::new(),
             is_boolean: true,
             integers: fit,
             numbers: fit,
@@ -98,6 +106,11 @@ impl Evidence {
         let epoch = word.parse().ok().and_then(likely_epoch);
         self.epoch = epoch.filter(|_| !self.has_values || self.epoch == epoch);
         self.has_values = true;
+        self.shapes.see(word);
+        // Parquet's intervals may have months, which SQL's cannot.
+        if self.spelling == Spelling::Typed(Type::Interval) && Type::Interval.parse(word).is_none() {
+            self.spelling = Spelling::Typed(Type::String);
+        }
         if matches!(self.spelling, Spelling::Typed(_)) {
             return;
         }
@@ -106,8 +119,13 @@ impl Evidence {
         let digits = word.trim_start_matches('-');
         let is_code = digits.bytes().all(|byte| byte.is_ascii_digit())
             && ((digits.len() > 1 && digits.starts_with('0')) || word.parse::<i64>().is_err());
+        let is_telephone = word.strip_prefix('+').is_some_and(|rest| rest.len() > 7 && !rest.contains(['.', ',']));
+        let has_decimal_point = dialect.decimal_separator.is_none()
+            && is_lone_point_decimal(dialect.delimiter)
+            && may_have_thousands_point(word);
         let as_number = |of_type: Type| match of_type.parse(word) {
-            _ if is_code => [None, None],
+            _ if is_code || is_telephone => [None, None],
+            _ if has_decimal_point => [plain(word, b'.').and_then(|plain| of_type.parse(&plain)), None],
             Some(value) if !word.contains('.') => [Some(value.clone()), Some(value)],
             _ => [b'.', b','].map(|separator| of_type.parse(&plain(word, separator)?)),
         };
@@ -124,8 +142,11 @@ impl Evidence {
         self.instants.see(|| as_instant(Type::Timestamp));
     }
 
-    /// `separator` and `order` are the ways in which the file is read.
-    fn best_type(&self, separator: usize, order: usize, dialect: &Dialect) -> Type {
+    fn best_type(&self, dialect: &Dialect) -> Type {
+        let given_separator = dialect.decimal_separator.map(|separator| usize::from(separator == b','));
+        let separator = given_separator.or(self.numbers.way_shown()).unwrap_or(0);
+        let given_order = dialect.is_day_first.map(|is_day_first| usize::from(!is_day_first));
+        let order = given_order.or(self.instants.way_shown()).unwrap_or(0);
         let has_numbers = self.spelling != Spelling::Text;
         let separator = if self.spelling == Spelling::Literal { 0 } else { separator };
         // With an option for times that are numbers, any number is one.
@@ -143,42 +164,44 @@ impl Evidence {
     }
 }
 
-impl Describer<'_> {
+impl Describer {
     pub(super) fn settle_types(&mut self, columns: &[(String, Evidence)]) -> Result<()> {
-        let (separator, order) = (self.settle_separator(columns)?, self.settle_order(columns)?);
-        let typed =
-            |(name, evidence): &(String, Evidence)| (name.clone(), evidence.best_type(separator, order, &self.dialect));
+        self.settle_separator(columns)?;
+        if !self.has_time_format()
+            && let Some(way) = common_way(columns.iter().map(|column| column.1.instants))
+        {
+            self.set("timestamp-format", ["day-first", "month-first"][way])?;
+        }
+        let typed = |(name, evidence): &(String, Evidence)| (name.clone(), evidence.best_type(&self.dialect));
         self.found.columns = columns.iter().map(typed).collect();
+        self.keep_lists_as_text(columns);
         self.settle_epoch(columns)
     }
 
-    fn settle_separator(&mut self, columns: &[(String, Evidence)]) -> Result<usize> {
-        if let Some(separator) = self.dialect.decimal_separator {
-            return Ok(usize::from(separator == b','));
-        }
+    fn settle_separator(&mut self, columns: &[(String, Evidence)]) -> Result<()> {
         let spelt = columns.iter().map(|column| &column.1).filter(|evidence| evidence.spelling == Spelling::Any);
-        if !spelt.clone().any(|evidence| evidence.has_unusual_numbers && evidence.numbers.is_possible()) {
-            return Ok(0);
+        let is_needed = spelt.clone().any(|evidence| evidence.has_unusual_numbers && evidence.numbers.is_possible());
+        match common_way(spelt.map(|evidence| evidence.numbers)) {
+            Some(way) if is_needed && self.dialect.decimal_separator.is_none() => {
+                self.set("decimal-separator", [".", ","][way])
+            }
+            _ => Ok(()),
         }
-        let usual = usize::from(self.dialect.delimiter == Some(b';'));
-        let Some((way, is_guess)) = way_shown(spelt.map(|evidence| evidence.numbers), usual) else { return Ok(0) };
-        if is_guess {
-            self.found.notes.push("The decimal separator is a guess: 1,234 may have decimals or thousands.".to_owned());
-        }
-        self.set("decimal-separator", [".", ","][way]).map(|()| way)
     }
 
-    fn settle_order(&mut self, columns: &[(String, Evidence)]) -> Result<usize> {
-        if self.has_time_format() {
-            return Ok(usize::from(self.dialect.is_day_first == Some(false)));
+    /// In a file of commas that has decimal points, `"1,5"` is more likely a list than a number.
+    fn keep_lists_as_text(&mut self, columns: &[(String, Evidence)]) {
+        let has_points = columns.iter().any(|column| column.1.numbers.way_shown() == Some(0));
+        if !has_points || self.dialect.delimiter != Some(b',') || self.dialect.decimal_separator.is_some() {
+            return;
         }
-        let Some((way, is_guess)) = way_shown(columns.iter().map(|column| column.1.instants), 0) else { return Ok(0) };
-        if is_guess {
-            self.found
-                .notes
-                .push("The order of day and month is a guess: every date fits 'month-first' too.".to_owned());
+        for (index, (name, evidence)) in columns.iter().enumerate() {
+            if evidence.numbers.way_shown() == Some(1) {
+                self.found.columns[index].1 = Type::String;
+                let note = format!("The column {} is text, but could be numbers with decimal commas.", quoted(name));
+                self.found.notes.push(note);
+            }
         }
-        self.set("timestamp-format", ["day-first", "month-first"][way]).map(|()| way)
     }
 
     fn has_time_format(&self) -> bool {

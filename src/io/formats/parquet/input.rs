@@ -1,6 +1,7 @@
 //! Reads the declared columns of a Parquet file, a few rows at a time.
 
 use std::fs::File;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,11 +11,12 @@ use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::durations::units_in;
 use super::file::{guarded, open};
 use super::pages::Pages;
 use super::stored::{Found, Stored};
 use crate::io::formats::cells::Cells;
-use crate::io::formats::names::place_of;
+use crate::io::formats::names::{partition_value, place_of, places_of};
 use crate::io::formats::{Bytes, RowReader};
 use crate::io::{Cell, DataError, Result};
 use crate::sql::{Layout, Row, Type, Value};
@@ -24,20 +26,24 @@ const BATCH_ROWS: usize = 256;
 struct ParquetInput {
     file: Arc<File>,
     metadata: ParquetMetaData,
+    /// The declared columns that the file has, and the indexes of those that its folders give.
     columns: Vec<Column>,
+    partitions: Vec<usize>,
     cells: Cells,
     /// Those of the current row group.
     readers: Vec<ColumnReader>,
     groups_begun: usize,
     rows_left_in_group: usize,
-    /// The values of each column, and how many of them were given out.
-    batch: (Vec<Vec<Found>>, usize),
+    /// The values of each column, and the places among them that are still to be given out.
+    batch: Vec<Vec<Found>>,
+    unread: Range<usize>,
     rows_read: u64,
     position: Arc<AtomicU64>,
 }
 
 struct Column {
-    /// Its place among the file's.
+    /// Its place among the table's, and among the file's.
+    index: usize,
     place: usize,
     descriptor: ColumnDescPtr,
     stored: Stored,
@@ -58,11 +64,12 @@ fn names_of(metadata: &ParquetMetaData) -> Vec<String> {
 pub(in crate::io::formats) fn columns_of(bytes: &Bytes) -> Result<Vec<(String, Option<Type>)>> {
     let (_, metadata) = open(bytes)?;
     let leaves = metadata.file_metadata().schema_descr().columns();
+    let durations = guarded(|| units_in(&metadata))?;
     // Bytes can be declared a STRING, as some writers mean them, but nothing says that they are one.
     let is_binary = |column: &ColumnDescPtr| column.converted_type() == ConvertedType::NONE;
-    let types = leaves
-        .iter()
-        .map(|column| Stored::of(column).filter(|&stored| stored != Stored::Plain(Type::String) || !is_binary(column)));
+    let types = leaves.iter().map(|column| {
+        Stored::of(column, &durations).filter(|&stored| stored != Stored::Plain(Type::String) || !is_binary(column))
+    });
     let types = types.map(|stored| stored.map(Stored::sql_type));
     Ok(names_of(&metadata).into_iter().zip(types).dedup_by(|one, next| one == next && one.1.is_none()).collect())
 }
@@ -76,23 +83,36 @@ pub(in crate::io::formats) fn read_rows(bytes: Bytes, layout: &Layout) -> Result
     let named = names_of(&metadata).into_iter().enumerate();
     let (places, names): (Vec<usize>, Vec<String>) =
         named.dedup_by(|one, next| one.1 == next.1 && leaves[next.0].max_rep_level() > 0).unzip();
-    let columns = layout.columns.iter().map(|column| {
+    let durations = guarded(|| units_in(&metadata))?;
+    let mut columns = Vec::new();
+    let mut partitions = Vec::new();
+    for (index, column) in layout.columns.iter().enumerate() {
+        if partition_value(&column.name, &layout.dialect).is_some() && places_of(&column.name, &names).is_empty() {
+            partitions.push(index);
+            continue;
+        }
         let place = places[place_of(&column.name, &names, "the file", "`recant describe` lists its columns")?];
-        let stored = Stored::of(&leaves[place]).ok_or_else(|| {
+        let stored = Stored::of(&leaves[place], &durations).ok_or_else(|| {
             let message = format!("column `{}` is a list, a map or of another type that recant lacks", column.name);
             DataError::new(message, "leave it out of the table, or write it as text")
         })?;
-        Ok(Column { place, descriptor: Arc::clone(&leaves[place]), stored })
-    });
+        if stored.sql_type() == Type::Interval && ![Type::Interval, Type::String].contains(&column.of_type) {
+            let message = format!("column `{}` has durations, whose unit {} would lose", column.name, column.of_type);
+            return Err(DataError::new(message, "declare it INTERVAL"));
+        }
+        columns.push(Column { index, place, descriptor: Arc::clone(&leaves[place]), stored });
+    }
     Ok(Box::new(ParquetInput {
-        columns: columns.collect::<Result<_>>()?,
+        columns,
+        partitions,
         file: Arc::new(file),
         metadata,
         cells: Cells::new(layout, bytes.path.as_deref()),
         readers: Vec::new(),
         groups_begun: 0,
         rows_left_in_group: 0,
-        batch: (Vec::new(), 0),
+        batch: Vec::new(),
+        unread: 0..0,
         rows_read: 0,
         position: bytes.position,
     }))
@@ -118,7 +138,8 @@ impl ParquetInput {
         let columns = self.columns.iter().zip(&mut self.readers);
         let read = columns
             .map(|(column, reader)| column.stored.read(reader, rows, column.descriptor.max_def_level(), dialect));
-        self.batch = (read.try_collect()?, 0);
+        self.batch = read.try_collect()?;
+        self.unread = 0..rows;
         self.rows_left_in_group -= rows;
         Ok(true)
     }
@@ -126,9 +147,9 @@ impl ParquetInput {
     /// A row of the batch, as a JSON object.
     fn rendered(&self, row: usize) -> String {
         let mut json = String::new();
-        for (index, (column, values)) in self.cells.layout.columns.iter().zip(&self.batch.0).enumerate() {
+        for (index, (column, values)) in self.columns.iter().zip(&self.batch).enumerate() {
             json.push(if index == 0 { '{' } else { ',' });
-            Cell::Text(&column.name).write_json(&mut json);
+            Cell::Text(&self.cells.layout.columns[column.index].name).write_json(&mut json);
             json.push(':');
             match &values[row] {
                 Found::Value(Value::String(text), _) => Cell::Text(text).write_json(&mut json),
@@ -165,17 +186,23 @@ fn as_declared(found: &Found, index: usize, cells: &mut Cells) -> Result<Value> 
 
 impl RowReader for ParquetInput {
     fn next_row(&mut self) -> Result<Option<(u64, Row)>> {
-        if self.batch.1 == self.batch.0.first().map_or(0, Vec::len) && !guarded(|| self.read_batch())? {
+        if self.unread.is_empty() && !guarded(|| self.read_batch())? {
             return Ok(None);
         }
-        let place = self.batch.1;
-        (self.batch.1, self.rows_read) = (place + 1, self.rows_read + 1);
-        let mut row = Row::with_capacity(self.columns.len());
-        for (index, values) in self.batch.0.iter().enumerate() {
-            match as_declared(&values[place], index, &mut self.cells) {
+        let place = self.unread.start;
+        self.unread.start += 1;
+        self.rows_read += 1;
+        self.cells.line = self.rows_read;
+        let mut row = Row::with_capacity(self.cells.layout.columns.len());
+        for (column, values) in self.columns.iter().zip(&self.batch) {
+            match as_declared(&values[place], column.index, &mut self.cells) {
                 Ok(value) => row.push(value),
                 Err(error) => return Err(error.with_record_text(self.rendered(place).as_bytes()).at(self.rows_read)),
             }
+        }
+        for &index in &self.partitions {
+            // A folder's name that does not fit is the fault of the whole file.
+            row.insert(index, self.cells.read_partition(index).map_err(|error| DataError { record: None, ..error })?);
         }
         Ok(Some((self.rows_read, row)))
     }

@@ -1,5 +1,6 @@
 //! Parquet, through the `parquet` crate's column readers and writers.
 
+mod durations;
 mod file;
 mod input;
 mod lengths;

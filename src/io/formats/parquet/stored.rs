@@ -10,7 +10,8 @@ use parquet::data_type::{DataType, Int96};
 use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::io::formats::instants::MICROS_PER_DAY;
+use super::durations::Units;
+use crate::io::formats::instants::{INFINITY, MICROS_PER_DAY, NEG_INFINITY};
 use crate::model::Time;
 use crate::sql::{Dialect, Scale, Type, Value};
 
@@ -37,6 +38,11 @@ pub(super) enum Stored {
     TimeOfDay {
         unit_nanos: i128,
     },
+    Duration {
+        unit_nanos: i128,
+    },
+    /// Months, days and milliseconds, as DuckDB writes them.
+    Interval,
     Uuid,
 }
 
@@ -65,7 +71,7 @@ fn text(text: &str) -> Found {
 
 impl Stored {
     /// `None` for what SQL has no type for, such as a list.
-    pub fn of(column: &ColumnDescriptor) -> Option<Stored> {
+    pub fn of(column: &ColumnDescriptor, durations: &Units) -> Option<Stored> {
         let utc = |unit_nanos| Stored::Timestamp { unit_nanos, is_local: false };
         Some(match (column.logical_type_ref(), column.converted_type(), column.physical_type()) {
             _ if column.max_rep_level() > 0 => return None,
@@ -74,7 +80,11 @@ impl Stored {
             }
             (Some(Logical::Time(time)), ..) => Stored::TimeOfDay { unit_nanos: nanos_in(&time.unit) },
             (Some(Logical::Uuid), ..) => Stored::Uuid,
-            (Some(Logical::Float16), ..) | (_, Converted::INTERVAL | Converted::BSON, _) => return None,
+            (Some(Logical::Float16), ..) | (_, Converted::BSON, _) => return None,
+            (_, Converted::INTERVAL, _) => Stored::Interval,
+            (.., Physical::INT64) if let Some(&unit_nanos) = durations.get(column.path().parts()) => {
+                Stored::Duration { unit_nanos }
+            }
             (_, Converted::DECIMAL, _) => {
                 Stored::Decimal { precision: column.type_precision(), scale: column.type_scale() }
             }
@@ -105,6 +115,7 @@ impl Stored {
             }
             Stored::Date => Type::Date,
             Stored::Timestamp { .. } => Type::Timestamp,
+            Stored::Duration { .. } | Stored::Interval => Type::Interval,
             Stored::Decimal { .. } | Stored::TimeOfDay { .. } | Stored::Uuid => Type::String,
         }
     }
@@ -144,7 +155,12 @@ impl Stored {
             }
             _ => OUT_OF_RANGE,
         };
+        // DuckDB writes its infinities as the greatest integer and the negative of that.
+        let infinity = || text(if number > 0 { INFINITY } else { NEG_INFINITY });
         match self {
+            Stored::Date if number.abs() == i32::MAX.into() => infinity(),
+            Stored::Timestamp { .. } if number.abs() == i64::MAX.into() => infinity(),
+            Stored::Duration { unit_nanos } => duration(number * unit_nanos / 1_000),
             Stored::Unsigned { bits } => Found::Digits(number.rem_euclid(1 << bits).to_string()),
             Stored::Decimal { scale, .. } => decimal(&number.to_string(), scale),
             Stored::Date => instant((number * i128::from(MICROS_PER_DAY)).try_into().ok(), Type::Date),
@@ -162,7 +178,9 @@ impl Stored {
                 }
                 _ => OUT_OF_RANGE,
             },
-            Stored::Plain(_) | Stored::Uuid => Found::Value(Value::Integer(number as i64), self.sql_type()),
+            Stored::Plain(_) | Stored::Interval | Stored::Uuid => {
+                Found::Value(Value::Integer(number as i64), self.sql_type())
+            }
         }
     }
 
@@ -172,6 +190,7 @@ impl Stored {
             Stored::Decimal { scale, .. } => {
                 decimal(&num_bigint::BigInt::from_signed_bytes_be(bytes).to_string(), scale)
             }
+            Stored::Interval => interval(bytes),
             Stored::Uuid => text(&bytes.iter().enumerate().fold(String::new(), |mut uuid, (index, byte)| {
                 let _ = write!(uuid, "{}{byte:02x}", if [4, 6, 8, 10].contains(&index) { "-" } else { "" });
                 uuid
@@ -179,6 +198,20 @@ impl Stored {
             _ => str::from_utf8(bytes).map_or(Found::Unreadable("is not UTF-8 text"), text),
         }
     }
+}
+
+fn duration(micros: i128) -> Found {
+    i64::try_from(micros).map_or(OUT_OF_RANGE, |micros| Found::Value(Value::Integer(micros), Type::Interval))
+}
+
+/// A month has no fixed length, so an interval that has some is left as its text.
+fn interval(bytes: &[u8]) -> Found {
+    let (&[months, days, millis], []) = bytes.as_chunks() else { return OUT_OF_RANGE };
+    let [months, days, millis] = [months, days, millis].map(u32::from_le_bytes);
+    if months > 0 {
+        return text(&format!("P{months}M{days}DT{}.{:03}S", millis / 1_000, millis % 1_000));
+    }
+    duration(i128::from(days) * i128::from(MICROS_PER_DAY) + i128::from(millis) * 1_000)
 }
 
 /// Puts the point among a decimal's digits.

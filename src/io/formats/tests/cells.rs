@@ -61,10 +61,11 @@ fn words_for_null_are_null_in_all_but_strings() {
 }
 
 #[test]
-fn a_file_has_one_decimal_separator() {
+fn a_column_has_one_decimal_separator() {
     assert_eq!(in_file("DOUBLE", "", &["1,234", "2.5"]), ["1234.0", "2.5"]);
     assert_eq!(in_file("DOUBLE", "", &["1,234", "2,5"]), ["1.234", "2.5"]);
-    assert_eq!(in_file("DOUBLE", "", &["1.234", "2,5"]), ["1234.0", "2.5"]);
+    assert_stops(&in_file("DOUBLE", "", &["1.234", "2,5"]), &["1.234"], &["3 stop", "\"2,5\"", "\"1.234\" on line 2"]);
+    assert_stops(&in_file("DOUBLE", "", &["2,5", "1.234"]), &["2.5"], &["3 stop", "\"1.234\"", "\"2,5\" on line 2"]);
     assert_eq!(in_file("DOUBLE", ", 'decimal-separator' = ','", &["1.234", "2.5"]), ["1234.0", "3 skip \"2.5\""]);
     assert_eq!(in_file("DOUBLE", "", &["2.5", "2,5", "1.234"]), ["2.5", "3 skip \"2,5\"", "1.234"]);
     // A cell that is wrong either way settles nothing.
@@ -75,7 +76,7 @@ fn a_file_has_one_decimal_separator() {
     assert_stops(&in_file("DOUBLE", "", &["2,5", "2.5"]), &["2.5"], &["3 stop", "'decimal-separator'"]);
     assert_eq!(in_pipe("DOUBLE", &["2,5", "1,234"]), ["2.5", "1.234"]);
     assert_stops(&in_pipe("DOUBLE", &["1,234", "2,5"]), &[], &["ambiguous"]);
-    assert_stops(&in_pipe("DOUBLE", &["1.234", "2,5"]), &["1.234"], &["an earlier number", "'decimal-separator'"]);
+    assert_stops(&in_pipe("DOUBLE", &["1.234", "2,5"]), &["1.234"], &["on line 2", "'decimal-separator'"]);
 }
 
 #[test]
@@ -114,7 +115,7 @@ fn one_instant_in_many_spellings() {
 }
 
 #[test]
-fn a_file_has_one_order_of_day_and_month() {
+fn a_column_has_one_order_of_day_and_month() {
     assert_eq!(in_file("DATE", "", &["01/02/2024", "x", "13/02/2024"]), ["2024-02-01", "3 skip \"x\"", "2024-02-13"]);
     assert_eq!(in_file("DATE", "", &["01/02/2024", "02/13/2024"]), ["2024-01-02", "2024-02-13"]);
     assert_eq!(in_pipe("DATE", &["02/13/2024", "01/02/2024"]), ["2024-02-13", "2024-01-02"]);

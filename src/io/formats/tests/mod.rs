@@ -1,6 +1,9 @@
 //! The readers, by the calls that sources make.
 
 mod cells;
+mod columns;
+mod dialects;
+mod members;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod plain;

@@ -7,7 +7,7 @@ use super::super::RowReader;
 use super::super::csv_input::CsvInput;
 use super::{Bytes, layout};
 
-const CELLS: [&str; 26] = [
+const CELLS: [&str; 28] = [
     "",
     " ",
     "0",
@@ -34,6 +34,8 @@ const CELLS: [&str; 26] = [
     "\"x\ny\"",
     "2024-03-01",
     "1,5",
+    "'=1",
+    "#",
 ];
 
 fn all(mut reader: CsvInput) -> Vec<String> {

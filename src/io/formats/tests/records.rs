@@ -100,7 +100,7 @@ fn reading_goes_on_past_a_record_that_is_at_fault() {
     assert_eq!(read_pipe(array, &layout(COLUMNS, JSON)), ["2 skip \"],\"", "3 skip [1]", "3 skip null", "}\"/3"]);
     assert_eq!(read_pipe("x\na;1\n", &layout(COLUMNS, ", 'header' = 'false'")), ["1 skip x", "a/1"]);
     let half_a_pair = [utf16("k,n\n"), vec![0, 0xd8], utf16(",1\nb,2")].concat();
-    assert_eq!(read_pipe(half_a_pair, &layout(COLUMNS, "")), ["2 skip \u{fffd},1", "b/2"]);
+    assert_eq!(read_pipe(half_a_pair, &layout(COLUMNS, ", 'encoding' = 'utf-16le'")), ["2 skip \u{fffd},1", "b/2"]);
     let mut lines = Lines::new(trickle(b"\xffxx\nb", true));
     assert_eq!(lines.next().unwrap_err().record.unwrap(), "\u{fffd}xx");
     assert_eq!(lines.next().unwrap(), Some((2, "b")));
