@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::bytes::Bytes;
 use super::cells::Cells;
+use super::csv_input::row_of;
 use super::csv_records::{DELIMITERS, Gap, Record};
 use super::encoding::NAME_THE_ENCODING;
 use super::formulas::restored;
@@ -109,7 +110,7 @@ impl Header {
     /// Any title could be a row of strings, so those prove nothing.
     fn check_line_above(&self, mut above: Record, layout: &Layout) -> Result<()> {
         above.split(self.gap);
-        let Ok(row) = super::csv_input::row_of(&above, self, &mut Cells::new(layout, None), None) else {
+        let Ok(row) = row_of(&above, self, &mut Cells::new(layout, None), None) else {
             return Ok(());
         };
         let stored = row.iter().zip(&layout.columns).zip(&self.places).filter(|(_, place)| place.is_some());

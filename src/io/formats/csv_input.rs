@@ -9,7 +9,7 @@ use super::csv_plain::PlainLines;
 use super::csv_records::{Gap, Record};
 use super::encoding::malformed;
 use super::{DataError, ReadyRows, Result, RowReader, joined};
-use crate::sql::{Layout, Row};
+use crate::sql::{Layout, Row, Type};
 
 /// How many rows are read at a time. They should still be in the cache when they are used.
 const READY_ROWS: usize = 128;
@@ -58,6 +58,17 @@ pub(super) fn row_of(
         row.push(cells.read_csv(index, text)?);
     }
     Ok(row)
+}
+
+/// Whether a blank record can only be meant as a row: it has spaces in strings that may not be NULL, and lacks nothing.
+fn is_row_of_spaces(record: &Record, header: &Header, layout: &Layout) -> bool {
+    let mut needed = layout.columns.iter().zip(&header.places).filter(|(column, _)| !column.nullable).peekable();
+    !layout.reads_time
+        && record.width() == header.names.len()
+        && needed.peek().is_some()
+        && needed.all(|(column, place)| {
+            column.of_type == Type::String && place.is_some_and(|place| !record.cell(place).is_empty())
+        })
 }
 
 impl CsvInput {
@@ -147,7 +158,11 @@ impl RowReader for CsvInput {
                 }
             };
             // In a file of one column, spaces may be a value.
-            if header.names.len() > 1 && record.is_blank() && record.check().is_ok() {
+            if header.names.len() > 1
+                && record.is_blank()
+                && record.check().is_ok()
+                && !is_row_of_spaces(record, header, &self.cells.layout)
+            {
                 if !self.allows_null_rows || record.width() != header.names.len() {
                     continue;
                 }

@@ -70,7 +70,8 @@ pub(super) struct JsonInput {
     rows: JsonRows,
     /// Whether the file may be `changes` that its extension made look like plain rows.
     is_in_doubt: bool,
-    /// Whether the next record is the first of a stream, which could not be searched for a member that has the rows.
+    /// Whether the next record is the first, and may yet have the rows within it: a stream is not searched ahead for
+    /// those, and nor is an array.
     may_be_envelope: bool,
 }
 
@@ -91,7 +92,7 @@ impl JsonInput {
         }
         Ok(JsonInput {
             rows: JsonRows::of_file(layout, bytes.path.as_deref()),
-            may_be_envelope: keys.is_none() && bytes.path.is_none(),
+            may_be_envelope: keys.is_none(),
             records: JsonRecords::new(bytes.in_dialect(&layout.dialect), keys),
             is_in_doubt: !layout.names_its_format,
         })

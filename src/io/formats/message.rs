@@ -39,6 +39,9 @@ impl MessageReader {
             Format::Parquet => {
                 return Err(DataError::new("a message cannot be Parquet", "set 'format' to 'json', 'csv' or 'text'"));
             }
+            _ if layout.dialect.rows_member.as_ref().is_some_and(|keys| !keys.is_empty()) => {
+                return Err(DataError::new("a message is one row, and not an array of them", "remove 'json.rows'"));
+            }
             _ => Content::Json(JsonRows::new(layout)),
         };
         Ok(MessageReader { encoding: layout.dialect.encoding.unwrap_or(UTF_8), content })

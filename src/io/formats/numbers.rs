@@ -28,7 +28,9 @@ pub(super) fn plain(text: &str, decimal_separator: u8) -> Option<String> {
     };
     let (digits, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = digits.split_once(char::from(decimal_separator)).unwrap_or((digits, ""));
-    let is_whole = is_digits(whole) || GROUP_SEPARATORS.iter().any(|&separator| is_grouped(whole, separator));
+    // Nothing sets thousands apart before an exponent, so `1.234e5` has a decimal point.
+    let has_groups = || exponent.is_empty() && GROUP_SEPARATORS.iter().any(|&separator| is_grouped(whole, separator));
+    let is_whole = is_digits(whole) || has_groups();
     let is_exponent = exponent.is_empty() || exponent[1..].parse::<i32>().is_ok();
     (is_whole && is_digits(fraction) && is_exponent && whole.len() + fraction.len() > 0).then(|| {
         let whole: String = whole.chars().filter(char::is_ascii_digit).collect();

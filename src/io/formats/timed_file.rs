@@ -154,7 +154,10 @@ impl TimedFile {
     /// as `1.234` means.
     pub fn delimiter_for<'a>(&self, mut rows: impl Iterator<Item = &'a RawRow>) -> u8 {
         let Reader::Csv(input) = &self.reader else { return b',' };
-        let is_in_doubt = |row: &RawRow| matches!(row, RawRow::Cells(cells) if cells.iter().any(|cell| may_have_thousands_point(cell.trim())));
+        let is_in_doubt = |row: &RawRow| match row {
+            RawRow::Cells(cells) => cells.iter().any(|cell| may_have_thousands_point(cell.trim())),
+            RawRow::Object(_) => false,
+        };
         input.delimiter().filter(|delimiter| DELIMITERS.contains(delimiter) && rows.any(is_in_doubt)).unwrap_or(b',')
     }
 

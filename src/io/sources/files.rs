@@ -99,7 +99,7 @@ impl Listing {
                     continue;
                 }
                 if depth == usize::MAX && entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
-                    // A link into what is listed anyway would repeat its files, and one to a folder above makes a circle.
+                    // A link into what is listed anyway repeats its files, and one to a folder above makes a circle.
                     let target = resolved(&entry.path());
                     if trees.iter().any(|tree| target.starts_with(tree) || tree.starts_with(&target)) {
                         continue;

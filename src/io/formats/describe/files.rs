@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::io::formats::{Bytes, RowReader, file_name, read_rows};
+use crate::io::formats::{Bytes, file_name, read_rows};
 use crate::io::{DataError, Listing, Result};
 use crate::sql::{Dialect, Layout, Row};
 
@@ -31,7 +31,7 @@ pub(super) fn for_each_row(files: &[PathBuf], layout: &Layout, mut see: impl FnM
     for file in files {
         let layout = Layout { dialect: layout.dialect.for_file(file), ..layout.clone() };
         let mut read = || {
-            let mut rows: Box<dyn RowReader> = read_rows(open(file, &layout.dialect)?, &layout)?;
+            let mut rows = read_rows(open(file, &layout.dialect)?, &layout)?;
             while let Some((_, row)) = rows.next_row()? {
                 see(row);
             }

@@ -62,3 +62,8 @@ fn zstd_has_any_number_of_frames_and_must_be_whole() {
     *packed.last_mut().unwrap() ^= 1;
     assert_stops(&read_pipe(&packed, &table), &["a/1", "b/2"], &["checksum"]);
 }
+
+#[test]
+fn spaces_are_a_string_that_may_not_be_null() {
+    assert_eq!(read_file("k,n\n ,\n,\n", &layout("k STRING NOT NULL, n INT", "")), [" /∅"]);
+}

@@ -28,6 +28,7 @@ fn a_member_in_doubt_must_be_named() {
         assert_stops(&read_file(file, &table("")), &[], &["'json.rows' = 'data'"]);
     }
     assert_stops(&read_pipe(page, &table("")), &[], &["'json.rows' = 'data'"]);
+    assert_stops(&read_file(format!("[{page}]"), &table("")), &[], &["'json.rows' = 'data'"]);
     assert_stops(&read_file(r#"{"data":[["a",1]]}"#, &table("")), &[], &["none of the table's columns"]);
     assert_eq!(read_file(doubtful[2], &table(", 'json.rows' = '$'")), ["a/∅"]);
     assert_eq!(read_file(r#"{"k":"a","n":1,"data":[{"k":"b","n":2}]}"#, &table("")), ["a/1"]);
