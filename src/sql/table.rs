@@ -139,6 +139,7 @@ impl Table {
             columns: read.iter().map(|&index| self.columns[index].clone()).collect(),
             reads_time: times.clone().any(|time| read.contains(&time)),
             required: times.filter_map(|time| read.iter().position(|&index| index == time)).collect(),
+            end: read.iter().position(|&index| Some(index) == self.end),
             format,
             names_its_format: self.names_its_format(),
             dialect: self.dialect(),
@@ -293,7 +294,10 @@ impl Table {
         let (declared, span) = reader.take_spanned(Parser::parse_data_type)?;
         let nullable =
             reader.parser.parse_keyword(Keyword::NULL) || !reader.parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]);
-        let of_type = declared_type(&declared, span)?;
+        let of_type = match declared {
+            ast::DataType::Interval { fields: None, precision: None } => Type::Interval,
+            _ => declared_type(&declared, span)?,
+        };
         if let ast::DataType::Timestamp(Some(digits), _) | ast::DataType::Datetime(Some(digits)) = declared {
             self.timestamp_digits.push((name.value.clone(), digits));
         }
