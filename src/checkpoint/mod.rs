@@ -3,11 +3,9 @@
 mod faults;
 mod folder;
 mod format;
-mod format_1;
+pub(crate) mod format_1;
 #[cfg(feature = "cli")]
 mod log;
-#[cfg(feature = "cli")]
-mod saved;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -19,19 +17,19 @@ use serde::{Deserialize, Serialize};
 pub(crate) use {
     faults::may_crash,
     folder::{Folder, sync_folder_of},
-    format::Format,
+    format::{Format, Stored},
     log::{Log, LogReader},
-    saved::{Saved, SavedJob, SavedState},
 };
 
 use crate::codec::{self, Bytes, Terms};
 use crate::consistency::Error;
-use crate::dataflow::{Options, Run, SavedRun, Stream, unfit, unwritable};
+use crate::dataflow::{Options, Revision, Run, SavedRun, Stream, unfit, unwritable};
 use crate::model::{Data, Time};
 
 /// What a checkpoint of the library holds. Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
 struct LibraryState {
+    revision: Revision,
     run: SavedRun,
     /// The caller's own.
     position: Bytes,
@@ -103,12 +101,19 @@ pub struct Checkpoints {
     timer: Timer,
     /// Once a run has begun.
     folder: Option<folder::Folder>,
+    revision: Revision,
 }
 
 impl Checkpoints {
     /// Checkpoints in `folder`, due every ten seconds. Nothing is opened yet.
     pub fn new(folder: impl AsRef<Path>) -> Checkpoints {
-        Checkpoints { path: folder.as_ref().to_owned(), version: String::new(), timer: Timer::new(None), folder: None }
+        Checkpoints {
+            path: folder.as_ref().to_owned(),
+            version: String::new(),
+            timer: Timer::new(None),
+            folder: None,
+            revision: Revision::Current,
+        }
     }
 
     /// Makes one due after so many messages.
@@ -147,9 +152,17 @@ impl Checkpoints {
         self.folder = None;
         let (folder, saved) =
             folder::Folder::open(&self.path, terms.and(query.fingerprint()).and(options.fingerprint("")))?;
-        let (mut run, mut position) = (Run::new(query, options)?, None);
-        if let Some(saved) = saved {
-            let state: LibraryState = saved.format.decode(&saved.state).map_err(unfit)?;
+        let state: Option<LibraryState> =
+            saved.map(|saved| saved.format.decode(&saved.state)).transpose().map_err(unfit)?;
+        let is_of_format_1 = state.as_ref().is_some_and(|state| state.revision == Revision::Format1);
+        self.revision =
+            if is_of_format_1 && query.differs_in_format_1() { Revision::Format1 } else { Revision::Current };
+        let mut run = match self.revision {
+            Revision::Format1 => Run::new(&query.as_in_format_1(), options)?,
+            Revision::Current => Run::new(query, options)?,
+        };
+        let mut position = None;
+        if let Some(state) = state {
             position = Some(codec::decode(&state.position).map_err(|why| unfit(format!("its position: {why}")))?);
             run.restore(state.run)?;
         }
@@ -176,7 +189,11 @@ impl Checkpoints {
     /// [`Error::Checkpoint`] if it cannot be written; the earlier ones stand. Otherwise as [`Run::step`].
     pub fn save<R: Data>(&mut self, run: &mut Run<R>, position: &impl Serialize) -> Result<(), Error> {
         let folder = self.folder.as_mut().ok_or_else(|| Error::Invalid("start the run with `resume` first".into()))?;
-        folder.write(&LibraryState { run: run.save()?, position: codec::encode(position).map_err(unwritable)? })?;
+        folder.write(&LibraryState {
+            revision: self.revision,
+            run: run.save()?,
+            position: codec::encode(position).map_err(unwritable)?,
+        })?;
         self.timer.restart(run.messages());
         Ok(())
     }

@@ -59,9 +59,11 @@ fn statement(path: &str, description: &Description, given: &[(String, String)]) 
     options.extend(given.iter().map(|(key, value)| (&**key, value.replace('\t', "\\t"))));
     options.extend(needed.iter().cloned());
     if *format == Format::Debezium {
-        let key = columns.iter().find(|column| column.0.eq_ignore_ascii_case("id")).unwrap_or(&columns[0]);
-        items.push(format!("PRIMARY KEY ({}) NOT ENFORCED", identifier(&key.0)));
-        notes.push("The key is a guess.".to_owned());
+        // A wrong key would merge rows in silence, while a change that matches no row of a table with no key is an error.
+        notes.push(
+            "The records do not show the database's key. If the table has one, declare it as the PRIMARY KEY."
+                .to_owned(),
+        );
     }
     if let Some(times) = times {
         let (start, of_type) = (identifier(&columns[times.start].0), columns[times.start].1);

@@ -7,9 +7,10 @@ use itertools::Itertools;
 use super::Failure;
 use super::failure::{print_lines, print_table, warn};
 use super::stream_flags::StreamFlags;
-use crate::io::{LooseRows, Told};
+use crate::io::formats::file_name;
+use crate::io::{LeapWarnings, LooseRows, Scales, Told};
 use crate::lab::{Disorder, Quantity, percentile};
-use crate::{Clock, Span};
+use crate::{Clock, Span, Time};
 
 pub(super) const EXAMPLES: &str = "Examples:
   recant profile flights.csv --time took_off --arrival landed
@@ -24,13 +25,31 @@ pub(super) struct Arguments {
     stream: StreamFlags,
 }
 
+/// Names the changes that leap far ahead of the rest, and leaves them out, since they make nothing late.
+fn without_leaps(changes: Vec<(Time, Time)>, lines: &[u64], stream: &StreamFlags, scales: Scales) -> Vec<(Time, Time)> {
+    let times = changes.iter().map(|&(_, time)| time).collect_vec();
+    let has_telling_arrivals = stream.has_arrivals() && scales.arrival == scales.valid;
+    let leaps = scales.valid.leap_guard().leaps_among(&times, |place| has_telling_arrivals.then_some(changes[place].0));
+    let mut warnings = LeapWarnings::default();
+    for &place in &leaps {
+        let line = || format!("{}, line {}", file_name(&stream.file), lines[place]);
+        warnings.add(line, times[place], scales.valid).inspect(|warning| warn(warning));
+    }
+    warnings.total().inspect(|warning| warn(warning));
+    let kept = changes.into_iter().enumerate().filter(|(place, _)| leaps.binary_search(place).is_err());
+    kept.map(|(_, change)| change).collect()
+}
+
 pub(super) fn profile(Arguments { stream }: &Arguments) -> Result<(), Failure> {
     let mut changes = Vec::new();
+    let mut lines = Vec::new();
     let scales = stream.read(&mut LooseRows::default(), |told| {
-        if let Told::Change { arrival, change, .. } = told {
+        if let Told::Change { line, arrival, change } = told {
+            lines.push(line);
             changes.push((arrival, change.sync_time()));
         }
     })?;
+    let changes = without_leaps(changes, &lines, stream, scales);
     let (disorder, [units, _]) = (Disorder::of(&changes, scales), stream.unit.units(scales)?);
     let rows = disorder.lags.len();
     if rows == 0 {

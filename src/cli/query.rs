@@ -8,6 +8,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::Failure;
+use crate::dataflow::Revision;
 use crate::io::{Header, Inbox, Listing, Resumed, Scales, Source, kafka};
 use crate::sql::{
     Connector, Format, MAX_SCRIPT_BYTES, Plan, Row, Scale, Script, SqlError, Table, format_of, suggestion,
@@ -133,6 +134,11 @@ impl Query {
 
     pub fn plan(&self, scale: Option<Scale>, clips: bool) -> Result<Plan, Failure> {
         self.script.plan(scale, clips).map_err(|error| underline(&error, &self.name, &self.text))
+    }
+
+    /// Later plans follow these rules.
+    pub fn set_revision(&mut self, revision: Revision) {
+        self.script.revision = revision;
     }
 
     /// Opens the inputs of `plan`, and plans again if their data shows another scale of time. A run that is resumed has

@@ -2,14 +2,12 @@
 
 mod gauge;
 mod keeping;
-mod sealers;
 
 use itertools::Itertools;
 
 use gauge::Excess;
 pub(super) use gauge::Gauge;
-pub(super) use keeping::{Keeper, Saved, SavedJob, SavedState};
-use sealers::Sealers;
+pub(super) use keeping::Keeper;
 
 use super::failure::{Failure, warn};
 use super::run::Incidents;
@@ -17,7 +15,7 @@ use super::sharing::Group;
 use super::sinks::Sink;
 use super::summary::Progress;
 use crate::checkpoint::Folder;
-use crate::io::{Body, DataError, Merge, Next, Place, Record, Recorder, Scales};
+use crate::io::{Body, DataError, Merge, Next, Place, Record, Recorder, Scales, Sealers};
 use crate::model::Time;
 use crate::sql::{Feed, Plan, Row};
 use crate::{Error, Run};
@@ -37,9 +35,16 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub fn new(group: Group, mut run: Run<Row>, sinks: Vec<Sink>, name: Option<String>, stopped: Option<Time>) -> Job {
+    pub fn new(
+        group: Group,
+        mut run: Run<Row>,
+        sinks: Vec<Sink>,
+        name: Option<String>,
+        stopped: Option<Time>,
+        sealers: Sealers,
+    ) -> Job {
         sinks.iter().positions(|sink| sink.emitter.needs_steps()).for_each(|index| drop(run.outlet(index).take_log()));
-        Job { group, run, sinks, name, stopped, sealers: Sealers::default() }
+        Job { group, run, sinks, name, stopped, sealers }
     }
 
     /// Each has its turn, even after one has failed.

@@ -7,6 +7,7 @@ mod lead;
 mod peers;
 mod tempo;
 mod terms;
+mod upgrade;
 
 use std::path::PathBuf;
 
@@ -114,7 +115,7 @@ impl EngineName {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let query = arguments.query.load()?;
+    let mut query = arguments.query.load()?;
     let plan = query.plan(None, arguments.level.clips())?;
     let options = arguments.options(&plan, None, None)?;
     validate_results(&plan, &options)?;
@@ -125,11 +126,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     let terms = terms::of_query(&query, &plan, &options, &arguments.output.results);
     let Some(cluster) = arguments.peers.join(&options[0], &terms)? else {
-        return lead::lead(arguments, &query, plan, terms, None);
+        return lead::lead(arguments, &mut query, plan, terms, None);
     };
     let outcome = match cluster.process() {
-        0 => lead::lead(arguments, &query, plan, terms, Some(&cluster)),
-        _ => peers::serve(arguments, &query, plan, &cluster),
+        0 => lead::lead(arguments, &mut query, plan, terms, Some(&cluster)),
+        _ => peers::serve(arguments, &mut query, &cluster),
     };
     outcome.inspect_err(|failure| failure.message().into_iter().for_each(|message| cluster.fail(&message)))
 }

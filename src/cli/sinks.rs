@@ -171,6 +171,16 @@ impl ResultFlags {
         spelling(&self.emit_name(result.sink.as_ref())) + &at
     }
 
+    /// Whether a run that starts again leaves no trace of what it wrote before.
+    pub fn can_be_written_again(&self, result: &Answer) -> bool {
+        let sink = result.sink.as_ref();
+        match self.path(sink) {
+            Some((path, _)) => !is_folder(path),
+            None if sink.is_some_and(|sink| sink.connector == Connector::Kafka) => false,
+            None => matches!(self.emit_of(result), Emit::History | Emit::Snapshot(_)),
+        }
+    }
+
     pub fn form(&self, result: &Answer) -> String {
         let sink = result.sink.as_ref();
         let place = match self.path(sink) {

@@ -90,20 +90,23 @@ impl StreamFlags {
         };
         let columns: Vec<&str> =
             [Some(time), self.arrival.as_ref()].into_iter().flatten().map(String::as_str).collect();
-        let (mut file, mut times, mut highest) = (
-            TimedFile::open(&self.file, &columns, Some(&dialect_of(self.delimiter, &self.options)?))?,
-            Vec::new(),
-            Time::NEG_INFINITY,
-        );
+        let mut file = TimedFile::open(&self.file, &columns, Some(&dialect_of(self.delimiter, &self.options)?))?;
+        let mut timed = Vec::new();
         while let Some(of_row) = file.next()? {
-            highest = highest.max(of_row[0]);
-            times.push((of_row.get(1).copied().unwrap_or(highest), of_row[0]));
+            timed.push((of_row.get(1).copied(), of_row[0], file.line));
         }
         file.closing_warning().inspect(|warning| warn(warning));
-        times.sort_by_key(|(arrival, _)| *arrival);
+        timed.sort_by_key(|&(arrival, ..)| arrival);
+        let starts = timed.iter().map(|&(_, start, _)| start).collect_vec();
+        let leaps = file.scale(0).leap_guard().leaps_among(&starts, |_| None);
         let row = rows.blank();
-        for (arrival, start) in times {
-            take(Told::Change { line: 0, arrival, change: Change { start, old_end: start, new_end: start, row } });
+        let mut highest = starts.iter().copied().min().unwrap_or(Time::NEG_INFINITY);
+        for (place, (arrival, start, line)) in timed.into_iter().enumerate() {
+            if leaps.binary_search(&place).is_err() {
+                highest = highest.max(start);
+            }
+            let change = Change { start, old_end: start, new_end: start, row };
+            take(Told::Change { line, arrival: arrival.unwrap_or(highest), change });
         }
         Ok(Scales { valid: file.scale(0), arrival: file.scale(columns.len() - 1) })
     }

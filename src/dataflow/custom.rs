@@ -8,7 +8,7 @@ use super::facts::Facts;
 use super::meaning::{AnyRow, Meaning};
 use super::node::{Kind, Logic};
 use super::wiring::{Edge, Wiring};
-use crate::model::{Data, Span};
+use crate::model::Data;
 use crate::operators::custom::{Guarded, Operator, from_scratch};
 use crate::operators::flat_map::map;
 

@@ -56,7 +56,7 @@ pub use run::Run;
 pub use stream::Stream;
 
 pub(crate) use engine::{unfit, unwritable};
-pub(crate) use run::saving::SavedRun;
+pub(crate) use run::saving::{Computed, SavedRun};
 
 #[cfg(feature = "differential")]
 pub(crate) use crew::lone_worker;

@@ -82,6 +82,7 @@ impl Ports {
 pub(super) trait AnyPort: Any {
     fn has_ids(&self) -> bool;
     fn messages(&self) -> u64;
+    fn guard(&mut self) -> &mut Option<LeapGuard>;
     /// Frees what the seal has passed, and gives the size of the rest.
     fn end_step(&mut self, intake: &mut Intake) -> Size;
     /// The changes accepted since the last call, as a `Vec<Stamped<R>>`.
@@ -101,6 +102,10 @@ impl<R: Data> AnyPort for Port<R> {
 
     fn messages(&self) -> u64 {
         self.messages
+    }
+
+    fn guard(&mut self) -> &mut Option<LeapGuard> {
+        &mut self.guard
     }
 
     fn end_step(&mut self, intake: &mut Intake) -> Size {

@@ -16,6 +16,8 @@ mod open_events;
 mod page;
 mod parts;
 mod recording;
+mod saved;
+mod sealers;
 mod sheet;
 mod skipped_output;
 mod sources;
@@ -37,6 +39,8 @@ pub(crate) use loose_rows::{LooseRows, RowNumber};
 pub(crate) use mark::{Mark, Marker, sync_file};
 pub(crate) use parts::Rolling;
 pub(crate) use recording::{Recording, Rules, Told};
+pub(crate) use saved::{Saved, SavedJob, SavedState};
+pub(crate) use sealers::Sealers;
 pub(crate) use sheet::{Cell, Scales, Sheet, SheetFormat, io_error, printable, report_defused_cells};
 pub(crate) use skipped_output::write_skipped;
 pub(crate) use sources::{
@@ -45,15 +49,6 @@ pub(crate) use sources::{
 };
 pub(crate) use spool::Spools;
 pub(crate) use target::Target;
-
-/// The stored types that only the conversions from earlier checkpoint formats need to name.
-pub(crate) mod stored {
-    pub(crate) use super::page::SavedPage;
-    pub(crate) use super::parts::{Count, SavedParts};
-    pub(crate) use super::sources::position::LogEntry;
-    pub(crate) use super::target::{SavedTarget, SavedTopic};
-    pub(crate) use super::text_table::Measured;
-}
 
 use crate::consistency::Error;
 use crate::sql::Scale;

@@ -42,9 +42,7 @@ fn portable_hash<K: Hash>(key: &K) -> u64 {
 /// Rust does not promise what its own types give a hasher, and slices of integers bypass the methods below. So processes
 /// compare this hash of such types, and refuse each other if it differs.
 pub(crate) fn probe() -> u64 {
-    // SQL's strings, doubles and decimals are hashed with foldhash before they reach the hasher.
-    let inner = foldhash::quality::FixedState::default().hash_one(("key", 1_u64));
-    portable_hash(&("key", 'k', true, Some(-1_i64), [1_u32, 2], vec!["a"], inner))
+    portable_hash(&("key", 'k', true, Some(-1_i64), [1_u32, 2], vec!["a"]))
 }
 
 /// Writes integers with their least byte first, and sizes in eight bytes. The signed methods call the unsigned ones.

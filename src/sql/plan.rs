@@ -8,7 +8,7 @@ use super::error::Result;
 use super::order::Direction;
 use super::parse::Statement;
 use super::planner::Planner;
-use super::{Row, Scale, Script, Table, Type};
+use super::{Revision, Row, Scale, Script, Table, Type};
 use crate::dataflow::{Changes, Input, Log, Stream};
 
 pub(crate) struct Plan {
@@ -17,6 +17,7 @@ pub(crate) struct Plan {
     /// The tables that they read, in the order declared.
     pub inputs: Vec<(Table, Feed)>,
     pub scale: Scale,
+    pub revision: Revision,
 }
 
 impl Plan {
@@ -86,7 +87,7 @@ impl Script {
         }
         let fed = self.tables.iter().cloned().zip(planner.feeds).filter_map(|(table, feed)| Some((table, feed?.0)));
         let inputs = fed.filter(|(_, feed)| results.iter().any(|result| result.stream.reads(&feed.stream()))).collect();
-        Ok(Plan { results, inputs, scale })
+        Ok(Plan { results, inputs, scale, revision: self.revision })
     }
 
     fn answer(&self, planner: &mut Planner<'_>, Statement { target, query, .. }: &Statement) -> Result<Answer> {

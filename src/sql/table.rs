@@ -137,7 +137,7 @@ impl Table {
         let times = self.start.into_iter().chain(self.arrival).filter(|_| format != Format::Changes);
         Layout {
             columns: read.iter().map(|&index| self.columns[index].clone()).collect(),
-            reads_time: times.clone().any(|time| read.contains(&time)),
+            reads_time: times.clone().any(|time| time >= self.columns.len() || read.contains(&time)),
             required: times.filter_map(|time| read.iter().position(|&index| index == time)).collect(),
             end: read.iter().position(|&index| Some(index) == self.end),
             format,

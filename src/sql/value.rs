@@ -1,7 +1,7 @@
 //! SQL's values and types, and values as text.
 
 use std::fmt::{self, Write};
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -67,18 +67,14 @@ impl PartialEq for Value {
 impl Hash for Value {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        #[inline(never)]
-        fn of_any(value: &Value) -> u64 {
-            let state = foldhash::quality::FixedState::default();
-            match value {
-                Value::Null | Value::Integer(_) => i64::MIN.cast_unsigned(),
-                Value::Boolean(boolean) => u64::from(*boolean),
-                Value::Double(double) => state.hash_one(double),
-                Value::Decimal(unscaled) => state.hash_one(unscaled),
-                Value::String(string) => state.hash_one(string),
-            }
+        match self {
+            Value::Integer(integer) => integer.hash(state),
+            Value::String(string) => string.hash(state),
+            Value::Double(double) => double.hash(state),
+            Value::Decimal(unscaled) => unscaled.hash(state),
+            Value::Boolean(boolean) => boolean.hash(state),
+            Value::Null => i64::MIN.hash(state),
         }
-        state.write_u64(self.integer().map_or_else(|| of_any(self), i64::cast_unsigned));
     }
 }
 

@@ -85,7 +85,7 @@ fn the_other_formats() {
     assert_has(&described("t", "", "a, b\nc, d\ne, f, g\n").0, &["`line` STRING", "'format' = 'text'"]);
     let record = r#"{"payload":{"before":null,"after":{"k":"a","id":1},"op":"c","ts_ms":1}}"#;
     let table = Case::new("").with("t.json", record).call("describe t.json").ok();
-    assert_has(&table, &["k STRING", "PRIMARY KEY (`id`)", "'format' = 'debezium-json'"]);
+    assert_has(&table, &["k STRING", "declare it as the PRIMARY KEY", "'format' = 'debezium-json'"]);
 }
 
 #[test]

@@ -8,8 +8,24 @@ use serde::Deserialize;
 
 use crate::Case;
 
-/// The cases whose results the changelog alters.
-const ALTERED: &[&str] = &[];
+/// Windows, frames and ranks over keyed tables, and outer joins that wait, of rows that can end.
+const ALTERED: &[&str] = &[
+    "typed 69",
+    "typed 70",
+    "typed 71",
+    "random 18",
+    "random 23",
+    "random 29",
+    "random 46",
+    "random 49",
+    "random 51",
+    "random 56",
+    "random 57",
+    "random 69",
+    "random 71",
+    "random 88",
+    "random 99",
+];
 
 /// Any bytes, stored as Latin-1.
 #[derive(Deserialize)]
@@ -84,7 +100,13 @@ fn checkpoints_resume() {
         let case = case_of(frozen.files.iter().chain(&crash.files));
         let outcome = case.pipe(&format!("{} --checkpoint saved", crash.flags), &stdin);
         resumed += 1;
-        if outcome.code != 0 || case.read("out") != crash.output.text() {
+        // A corrected query is computed anew, if its inputs can be read again. Otherwise it ends as it would have.
+        let expected = if ALTERED.contains(&&*frozen.name) {
+            case.run(&crash.flags.replace("--output out", "")).ok()
+        } else {
+            crash.output.text()
+        };
+        if outcome.code != 0 || case.read("out") != expected {
             wrong.push(format!("{}: {}", frozen.name, outcome.stderr));
         }
     }

@@ -5,9 +5,9 @@ mod bad_queries;
 // Crashes can be asked for only in a debug build.
 #[cfg(all(unix, debug_assertions))]
 mod checkpoints;
-mod defaults;
 mod cut_lines;
 mod debezium;
+mod defaults;
 mod describe;
 mod documented;
 mod field_cases;
@@ -17,9 +17,9 @@ mod frozen;
 mod generate;
 #[cfg(feature = "kafka")]
 mod kafka;
-mod leaps;
 #[cfg(feature = "kafka")]
 mod kafka_faults;
+mod leaps;
 mod lifetimes;
 mod live;
 mod ordered;

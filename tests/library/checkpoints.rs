@@ -109,6 +109,48 @@ fn a_checkpoint_of_format_1_opens() {
     assert_eq!(finished(run, 30), finished(Run::new(&every_operator(&input), options).unwrap(), 0));
 }
 
+/// Rows that are cut short, in an outer join that waits, and an aggregate of that.
+fn waiting_join(input: &Input<(i64, i64), recant::Changes>) -> Stream<(i64, u64)> {
+    let rows = input.stream();
+    let late = rows.filter(|row| row.1 % 4 == 0);
+    rows.pairing(&late).within(1..=9).left().reduce(Count)
+}
+
+fn revise(run: &mut Run<(i64, u64)>, input: &Input<(i64, i64), recant::Changes>, steps: std::ops::Range<i64>) {
+    for step in steps {
+        run.send(input, step, recant::Message::insert(step, Event::new(step, step + 3 + step % 11, (step % 3, step))))
+            .unwrap();
+        if step % 2 == 0 && step >= 2 {
+            run.send(input, step, recant::Message::retract(step - 2, step + step % 13)).unwrap();
+        }
+        run.sync(input, step, step - 3).unwrap();
+    }
+}
+
+/// `output.txt` is what release 0.1 gave. The state fits only its join, so the run ends as it would have then.
+#[test]
+fn a_waiting_join_of_format_1_goes_on_by_its_rules() {
+    let (folder, input, name) = (tempfile::tempdir().unwrap(), Input::changes("t"), "checkpoint-00000001");
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1/waiting-join");
+    std::fs::copy(stored.join(name), folder.path().join(name)).unwrap();
+    let mut output = Vec::new();
+    for until in [45, 60] {
+        let mut checkpoints = Checkpoints::new(&folder);
+        let (mut run, position) = checkpoints.resume(&waiting_join(&input), Level::MIDDLE).unwrap();
+        revise(&mut run, &input, position.unwrap()..until);
+        checkpoints.save(&mut run, &until).unwrap();
+        run.finish().unwrap();
+        output = run.drain().collect();
+    }
+    let line = |output: &recant::Output<(i64, u64)>| match output {
+        recant::Output::Change { arrival, change } => {
+            format!("{arrival} {} {} {} {:?}\n", change.start, change.old_end, change.new_end, change.row)
+        }
+        recant::Output::Sync { arrival, time } => format!("{arrival} sync {time}\n"),
+    };
+    assert_eq!(String::from_iter(output.iter().map(line)), std::fs::read_to_string(stored.join("output.txt")).unwrap());
+}
+
 /// Two threads stand in for processes. Gives what the first said, and how the second ended.
 fn on_two(queries: [Query; 2]) -> (Result<Said, Error>, Result<(), Error>) {
     let hosts =

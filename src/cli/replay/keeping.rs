@@ -8,9 +8,8 @@ use itertools::Itertools;
 
 use super::{Job, Replay, unrecorded};
 use crate::checkpoint::{Folder, Timer};
-pub(in crate::cli) use crate::checkpoint::{Saved, SavedJob, SavedState};
 use crate::cli::failure::Failure;
-use crate::io::{Mark, Marker, Record, Recorder, Spools, sync_file};
+use crate::io::{Mark, Marker, Record, Recorder, Saved, SavedJob, SavedState, Spools, sync_file};
 use crate::model::Time;
 use crate::sql::Scale;
 
@@ -79,7 +78,12 @@ impl Job {
     fn save(&mut self) -> Result<SavedJob, Failure> {
         let mut sinks = Vec::new();
         self.each_sink(|sink, _, _| sink.emitter.save().map(|saved| sinks.push(saved)))?;
-        Ok(SavedJob { run: self.run.save().map_err(Failure::of_run)?, sinks, stopped: self.stopped })
+        Ok(SavedJob {
+            run: self.run.save().map_err(Failure::of_run)?,
+            sinks,
+            stopped: self.stopped,
+            sealers: self.sealers.clone(),
+        })
     }
 }
 
@@ -113,6 +117,7 @@ impl Replay<'_> {
         self.incidents.flush()?;
         let Some(keeper) = &mut self.keeper else { return Ok(()) };
         let state = SavedState {
+            revision: self.plan.revision,
             scales: keeper.scales,
             jobs: self.jobs.iter_mut().map(Job::save).try_collect()?,
             side_files: keeper.mark_side_files()?,

@@ -10,10 +10,10 @@ use crate::Options;
 use crate::checkpoint::{Folder, Format, Interval, Log, Timer};
 use crate::cli::failure::{Failure, tell, warn};
 use crate::cli::outputs::Files;
-use crate::cli::replay::{Keeper, Saved, SavedState};
+use crate::cli::replay::Keeper;
 use crate::codec::Terms;
 use crate::dataflow::unfit;
-use crate::io::{Resumed, Source, printable};
+use crate::io::{Resumed, Saved, SavedState, Source, printable};
 use crate::sql::{Connector, Duration, Plan};
 
 #[derive(Args)]

@@ -7,25 +7,26 @@ use itertools::Itertools;
 
 use super::checkpoints::Start;
 use super::tempo::catch_interrupts;
+use super::upgrade::{Upgrade, upgrade};
 use super::{Arguments, Incidents, peers, terms};
 use crate::cli::failure::{Failure, tell, warn};
 use crate::cli::outputs::Files;
 use crate::cli::query::{Opened, Query, input_paths};
-use crate::cli::replay::{Gauge, Job, Keeper, Replay, SavedJob};
+use crate::cli::replay::{Gauge, Job, Keeper, Replay};
 use crate::cli::sharing::groups;
 use crate::cli::sinks::Destination;
 use crate::cli::summary;
 use crate::cli::writing::Writing;
 use crate::cluster::Cluster;
 use crate::codec::Terms;
-use crate::dataflow::unfit;
-use crate::io::{LateOutput, Mark, Merge, Recorder, Scales};
+use crate::dataflow::{Revision, unfit};
+use crate::io::{LateOutput, Mark, Merge, Recorder, SavedJob, Scales, Sealers};
 use crate::sql::Plan;
 use crate::{Error, Options};
 
 pub(super) fn lead(
     arguments: &Arguments,
-    query: &Query,
+    query: &mut Query,
     plan: Plan,
     terms: Terms,
     cluster: Option<&Cluster>,
@@ -49,9 +50,14 @@ pub(super) fn lead(
     })?;
     let Some(Start { keeping, earlier }) = start else { return peers::brief(cluster, None) };
     let (mut keeper, log) = keeping.unzip();
-    let (mut resumed, mut saved) = earlier.unzip();
     let results = results.iter().map(|(role, path)| (&**role, Some(*path)));
     files.check_all(&results.chain(side_files).chain([("--metrics", flags.metrics.as_deref())]).collect_vec())?;
+    let revision = earlier.as_ref().map_or(Revision::Current, |(_, saved)| saved.revision);
+    let (plan, earlier) = match upgrade(query, plan, revision, arguments.level.clips(), &flags.results)? {
+        Upgrade::Resume(plan) => (plan, earlier),
+        Upgrade::Recompute(plan) => (plan, None),
+    };
+    let (mut resumed, mut saved) = earlier.unzip();
     let marks = saved.as_ref().map_or([None; 3], |saved| saved.side_files);
     for (mark, (_, path)) in marks.iter().zip(side_files) {
         if let Some(path) = path.filter(|_| saved.is_some()) {
@@ -75,7 +81,7 @@ pub(super) fn lead(
     let mut inputs = Merge::new(sources, inbox, tempo.clone());
     let next = log.map(|log| inputs.keep_journal(log, resumed.map(|resumed| resumed.inputs))).transpose()?.flatten();
 
-    peers::brief(cluster, Some(plan.scale))?;
+    peers::brief(cluster, Some((plan.scale, plan.revision)))?;
     let saved_jobs = saved.as_mut().map(|saved| std::mem::take(&mut saved.jobs));
     let is_live = plan.live_input().is_some();
     let mut writing = Writing::of_run(is_live);
@@ -143,19 +149,19 @@ fn start_jobs(
             Error::Cluster(_) => Failure::of_run(error),
             _ => Failure::call(error, "see `recant run --help`"),
         })?;
-        let (mut saved_sinks, mut stopped) = (Vec::new().into_iter(), None);
+        let (mut saved_sinks, mut stopped, mut sealers) = (Vec::new().into_iter(), None, Sealers::default());
         if let Some(job) = saved.next() {
             run.restore(job.run).map_err(Failure::of_run)?;
-            (saved_sinks, stopped) = (job.sinks.into_iter(), job.stopped);
+            (saved_sinks, stopped, sealers) = (job.sinks.into_iter(), job.stopped, job.sealers);
         }
         let aims = group.results.iter().map(|&index| destinations[index].aim(index, keeper, saved_sinks.next()));
-        started.push((aims.try_collect::<_, Vec<_>, _>()?, group, run, stopped));
+        started.push((aims.try_collect::<_, Vec<_>, _>()?, group, run, stopped, sealers));
     }
-    let jobs = started.into_iter().map(|(aims, group, run, stopped)| {
+    let jobs = started.into_iter().map(|(aims, group, run, stopped, sealers)| {
         let sinks =
             aims.into_iter().zip(&group.results).map(|(aim, &index)| aim.open(&plan.results[index], scales, writing));
         let (sinks, name) = (sinks.try_collect()?, are_several.then(|| group.name(plan)));
-        Ok(Job::new(group, run, sinks, name, stopped))
+        Ok(Job::new(group, run, sinks, name, stopped, sealers))
     });
     jobs.collect()
 }

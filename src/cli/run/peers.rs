@@ -11,7 +11,8 @@ use crate::cli::query::Query;
 use crate::cli::sharing::groups;
 use crate::cluster::{Cluster, check};
 use crate::codec::Terms;
-use crate::sql::{Duration, Plan, Scale};
+use crate::dataflow::Revision;
+use crate::sql::{Duration, Scale};
 use crate::{Engine, Error, Options};
 
 /// How long a process has to stop by itself once the cluster has failed.
@@ -67,16 +68,19 @@ impl PeerFlags {
     }
 }
 
-/// Tells the other processes the scale of time to plan for, which only the inputs show; or that there is nothing to do.
-pub(super) fn brief(cluster: Option<&Cluster>, scale: Option<Scale>) -> Result<(), Failure> {
-    cluster.map_or(Ok(()), |cluster| cluster.open_lane(&Terms::default())?.tell_all(&scale)).map_err(Failure::of_run)
+/// Tells the other processes the scale of time and the rules to plan by, which only the inputs and the checkpoint show;
+/// or that there is nothing to do.
+pub(super) fn brief(cluster: Option<&Cluster>, rules: Option<(Scale, Revision)>) -> Result<(), Failure> {
+    cluster.map_or(Ok(()), |cluster| cluster.open_lane(&Terms::default())?.tell_all(&rules)).map_err(Failure::of_run)
 }
 
-pub(super) fn serve(arguments: &Arguments, query: &Query, plan: Plan, cluster: &Cluster) -> Result<(), Failure> {
-    let briefed = cluster.open_lane(&Terms::default()).and_then(|lane| Ok((lane.hear::<Option<Scale>>(0)?, lane)));
-    let (scale, _lane) = briefed.map_err(Failure::of_run)?;
-    if let Some(scale) = scale {
-        let plan = if scale == plan.scale { plan } else { query.plan(Some(scale), arguments.level.clips())? };
+pub(super) fn serve(arguments: &Arguments, query: &mut Query, cluster: &Cluster) -> Result<(), Failure> {
+    let briefed =
+        cluster.open_lane(&Terms::default()).and_then(|lane| Ok((lane.hear::<Option<(Scale, Revision)>>(0)?, lane)));
+    let (rules, _lane) = briefed.map_err(Failure::of_run)?;
+    if let Some((scale, revision)) = rules {
+        query.set_revision(revision);
+        let plan = query.plan(Some(scale), arguments.level.clips())?;
         let options = arguments.options(&plan, None, None)?;
         let streams = plan.results.iter().map(|result| arguments.output.results.stream(result)).collect_vec();
         let served: Result<Vec<_>, Error> =

@@ -6,25 +6,27 @@ use serde::{Deserialize, Serialize};
 
 use super::Run;
 use crate::codec::{self, Bytes};
-use crate::consistency::{Error, stored};
+use crate::consistency::{Error, LeapGuard, stored};
 use crate::dataflow::engine::{no_checkpoints, unfit, unwritable};
 use crate::dataflow::outlet::Outlet;
 use crate::dataflow::{Engine, Options};
 use crate::model::{Data, Time};
 use crate::operators::{Entries, Frontier};
 
-/// Part of format 1.
+/// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedRun {
-    front: stored::Front,
+    pub front: stored::Front,
     /// A [`stored::Input`] for each source.
-    inputs: Vec<Bytes>,
+    pub inputs: Vec<Bytes>,
+    /// For each source, unless its times are trusted. Format 1 has none.
+    pub guards: Vec<Option<LeapGuard>>,
     /// Nothing is computed before the first step.
-    computed: Option<Computed>,
+    pub computed: Option<Computed>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Computed {
+pub(crate) struct Computed {
     frontier: Frontier,
     operators: Vec<Entries>,
     /// A [`stored::Outlet`] for each result.
@@ -64,15 +66,21 @@ impl<R: Data> Run<R> {
             computed = Some(Computed { frontier: self.frontier, operators, outlets: outlets.map_err(unwritable)? });
         }
         let inputs: codec::Result<_> = self.ports.iter().map(|port| port.save()).collect();
-        Ok(SavedRun { front: self.front.save(), inputs: inputs.map_err(unwritable)?, computed })
+        let guards = self.ports.iter_mut().map(|port| *port.guard()).collect();
+        Ok(SavedRun { front: self.front.save(), inputs: inputs.map_err(unwritable)?, guards, computed })
     }
 
     /// For a run that has been given nothing.
-    pub(crate) fn restore(&mut self, SavedRun { front, inputs, computed }: SavedRun) -> Result<(), Error> {
+    pub(crate) fn restore(&mut self, SavedRun { front, inputs, guards, computed }: SavedRun) -> Result<(), Error> {
         if inputs.len() != self.ports.iter().count() {
             return Err(unfit(format!("it is of {} inputs", inputs.len())));
         }
         self.front.restore(front);
+        for (port, saved) in self.ports.iter_mut().zip(guards) {
+            if let (Some(guard), Some(saved)) = (port.guard(), saved) {
+                *guard = saved;
+            }
+        }
         self.ports.iter_mut().zip(&inputs).try_for_each(|(port, saved)| port.restore(saved)).map_err(unfit)?;
         let Some(Computed { frontier, operators, outlets }) = computed else { return Ok(()) };
         for (outlet, saved) in self.outlets().zip(&outlets) {

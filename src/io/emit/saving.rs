@@ -18,6 +18,7 @@ pub(crate) struct SavedEmitter {
     pub latest_id: u64,
     pub closed: Vec<Event<Row>>,
     pub valid: Vec<(Row, i64)>,
+    pub ended: i64,
     pub moves: Vec<((Time, Row), i64)>,
     pub latest_arrival: Time,
     pub target: Option<SavedTarget>,
@@ -49,6 +50,7 @@ impl Emitter {
             latest_id: self.open.latest_id,
             closed: self.closed.clone(),
             valid: self.valid.clone().into_iter().collect(),
+            ended: self.ended,
             moves: self.moves.0.clone().into_iter().collect(),
             latest_arrival: self.latest_arrival,
             target: self.writer().map(Writer::save).transpose()?.flatten(),
@@ -58,6 +60,7 @@ impl Emitter {
     pub(super) fn restore(&mut self, saved: SavedEmitter) {
         self.open.restore(saved.open, saved.latest_id);
         self.valid.extend(saved.valid);
+        self.ended = saved.ended;
         self.moves.0.extend(saved.moves);
         (self.closed, self.latest_arrival) = (saved.closed, saved.latest_arrival);
     }

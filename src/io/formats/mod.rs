@@ -31,7 +31,8 @@ mod text_input;
 mod timed_file;
 mod zstd;
 
-pub(super) use bytes::{Bytes, Lines, file_name};
+pub(crate) use bytes::file_name;
+pub(super) use bytes::{Bytes, Lines};
 pub(crate) use describe::{Description, SplitTime, describe};
 pub(super) use json_input::JsonRows;
 pub(super) use json_object::{Object, text_of};

@@ -20,6 +20,8 @@ use crate::sql::{Dialect, Format, Layout, Row, Scale, Type, format_of};
 
 pub(crate) struct TimedFile {
     pub name: String,
+    /// That of the latest row.
+    pub line: u64,
     reader: Reader,
     /// What the reader is asked for, all as strings, and the places of the time columns in that.
     layout: Layout,
@@ -79,7 +81,7 @@ impl TimedFile {
                 Format::Parquet => Reader::Parquet(parquet::read_rows(bytes, &layout)?, names),
                 _ => Reader::Json(Box::new(JsonInput::new(bytes, &layout)?)),
             };
-            Ok(TimedFile { name: name.clone(), reader, layout, places, latest: Row::new(), cells: None, path })
+            Ok(TimedFile { name: name.clone(), line: 0, reader, layout, places, latest: Row::new(), cells: None, path })
         };
         open().map_err(|error| with_flag_for_options(error).in_file(&name))
     }
@@ -114,7 +116,7 @@ impl TimedFile {
             }
             Cells::new(&layout, self.path.as_deref())
         });
-        cells.line = line;
+        (self.line, cells.line) = (line, line);
         if let Reader::Csv(input) = &self.reader {
             cells.delimiter = input.delimiter();
         }

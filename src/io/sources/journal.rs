@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use super::item::Item;
+use super::leaps::Leaps;
 use super::position::{Bookmark, Bookmarks, Position, RecordDigest};
 use super::record::Record;
 use super::timing::Progress;
@@ -28,21 +29,23 @@ pub(crate) enum Entry {
 /// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedInputs {
-    pub(super) inputs: Vec<SavedInput>,
+    pub inputs: Vec<SavedInput>,
     /// Records that have their places in the order, the first of which begins the next step.
-    pub(super) next: Option<(usize, Record)>,
-    pub(super) stamped: Vec<(usize, Record)>,
-    pub(super) latest_stamp: Time,
-    pub(super) latest_arrival: Time,
+    pub next: Option<(usize, Record)>,
+    pub stamped: Vec<(usize, Record)>,
+    pub latest_stamp: Time,
+    pub latest_arrival: Time,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct SavedInput {
+pub(crate) struct SavedInput {
     pub position: Position,
     pub head: Option<Record>,
     pub is_open: bool,
     /// Of a live input.
     pub progress: Option<Progress>,
+    /// Of a live input. Format 1 has none.
+    pub leaps: Option<Leaps>,
 }
 
 /// The inputs as of a checkpoint, but with their positions as of the end of its log.

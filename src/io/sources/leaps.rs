@@ -38,7 +38,7 @@ type Guards = [LeapGuard; 2];
 
 /// It is stored in checkpoints.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Leaps {
+pub(crate) struct Leaps {
     /// The guards of a source that has no partitions. In one that has, they stay fresh, to be copied.
     whole: Guards,
     /// Partitions may be far apart, so each is judged alone.
@@ -66,13 +66,13 @@ impl Leaps {
 
     /// `arrival` is the record's, if that says anything of its times.
     #[inline]
-    pub fn need_lookahead(&mut self, record: &Parsed, arrival: Option<Time>) -> bool {
+    pub(super) fn need_lookahead(&mut self, record: &Parsed, arrival: Option<Time>) -> bool {
         let mut times = self.guards(record).iter().zip(record.judged_times);
         times.any(|(guard, time)| time.is_some_and(|time| guard.needs_lookahead(time, arrival)))
     }
 
     #[inline]
-    pub fn judge(&mut self, record: &Parsed, arrival: Option<Time>, ahead: Lookahead<'_>) -> Verdict {
+    pub(super) fn judge(&mut self, record: &Parsed, arrival: Option<Time>, ahead: Lookahead<'_>) -> Verdict {
         let guards = self.guards(record);
         let mut leap = None;
         for (index, guard) in guards.iter_mut().enumerate() {

@@ -38,7 +38,7 @@ impl Iterator for PlainEvents<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let [start, end, arrival] = self.timing.plain_times(&self.rows.front()?.1)?;
         let is_in_turn = (self.latest.1..self.until).contains(&arrival);
-        if !is_in_turn || !self.timing.progress.leaps.of_starts().take_if_ordinary(start) {
+        if !is_in_turn || !self.timing.leaps.of_starts().take_if_ordinary(start) {
             return None;
         }
         let (line, row) = self.rows.pop_front()?;

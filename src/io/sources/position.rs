@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-pub(crate) use super::journal::Entry as LogEntry;
 use super::record::{Body, Record};
 use crate::codec::{self, checksum};
 use crate::consistency::next_arrival;
@@ -26,7 +25,7 @@ pub(crate) enum Bookmark {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Position {
+pub(crate) struct Position {
     /// Records, of a source that is read again from its start.
     pub read: u64,
     pub bookmarks: Bookmarks,
@@ -35,7 +34,7 @@ pub(super) struct Position {
 
 /// What a pipe has given, so that a writer who starts again can be told from one who goes on.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Pipe {
+pub(crate) struct Pipe {
     /// Since the run began; and since the latest writer did, if that one went on from another.
     stretches: Vec<Stretch>,
     latest_arrival: Option<Time>,

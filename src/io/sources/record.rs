@@ -1,4 +1,4 @@
-//! An item with its times: what a run is given. These types are part of checkpoint format 1.
+//! An item with its times: what a run is given. These types are part of the checkpoint format.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,15 +17,9 @@ pub(crate) struct Record {
     /// The sync that follows it, by its table's WATERMARK.
     pub watermark: Option<Time>,
     /// Its time that leaps far ahead of the rest of its input, if one does.
-    #[serde(skip)]
     pub leap: Option<Time>,
     /// The latest instant to which it may move the event clock.
-    #[serde(skip, default = "no_limit")]
     pub clock_limit: Time,
-}
-
-fn no_limit() -> Time {
-    Time::INFINITY
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,7 +54,7 @@ impl Body {
 }
 
 impl Record {
-    pub(super) fn new(place: Place, arrival: Time, body: Body) -> Record {
+    pub fn new(place: Place, arrival: Time, body: Body) -> Record {
         Record { place, arrival, body, watermark: None, leap: None, clock_limit: Time::INFINITY }
     }
 

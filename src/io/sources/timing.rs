@@ -1,13 +1,11 @@
 //! Gives items the times that their table says they have: start, end, arrival and watermark.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::debezium::ChangeLog;
 use super::item::{Content, Item, Place, set_aside};
 use super::leaps::{Leaps, Lookahead, Verdict};
-use super::partitions::{IdlePartitions, Partitions};
+use super::partitions::Partitions;
 use super::record::{Body, Record};
 use crate::consistency::Message;
 use crate::io::sheet::{Cell, json_keys, write_json_object};
@@ -23,6 +21,7 @@ pub(super) struct Timing {
     /// Whether arrivals are the source's own and on the scale of valid time, so that they can bear a time out.
     has_telling_arrivals: bool,
     pub progress: Progress,
+    pub leaps: Leaps,
 }
 
 /// An item with the times that it has by itself. Its implied arrival and its watermark depend on the other items too.
@@ -37,28 +36,12 @@ pub(super) struct Parsed {
     pub judged_times: [Option<Time>; 2],
 }
 
-/// What the items so far have shown. It is part of checkpoint format 1.
+/// What the items so far have shown. It is part of the checkpoint format.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Progress {
-    highest_start: Time,
-    partitions: Partitions,
-    /// Filled only by a checkpoint of format 1: how many changes each Debezium key had at each recent instant.
-    changes_at: BTreeMap<(Time, Row), i64>,
-    #[serde(skip)]
-    pub connector: ConnectorProgress,
-    #[serde(skip, default = "no_leaps")]
-    pub leaps: Leaps,
-}
-
-/// What a resumed live source needs besides, and format 1 lacks.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct ConnectorProgress {
-    changes: ChangeLog,
-    idle: IdlePartitions,
-}
-
-fn no_leaps() -> Leaps {
-    Leaps::new(Scale::Ticks.leap_guard())
+pub(crate) struct Progress {
+    pub highest_start: Time,
+    pub partitions: Partitions,
+    pub changes: ChangeLog,
 }
 
 impl Timing {
@@ -72,10 +55,9 @@ impl Timing {
             progress: Progress {
                 highest_start: Time::NEG_INFINITY,
                 partitions: Partitions::default(),
-                changes_at: BTreeMap::new(),
-                connector: ConnectorProgress::default(),
-                leaps: no_leaps(),
+                changes: ChangeLog::default(),
             },
+            leaps: Leaps::new(Scale::Ticks.leap_guard()),
         }
     }
 
@@ -84,7 +66,7 @@ impl Timing {
         let table = &self.table;
         let has_own_arrivals = table.arrival.is_some() || table.format() == Format::Changes || table.is_live();
         self.has_telling_arrivals = has_own_arrivals && valid == arrival;
-        self.progress.leaps = Leaps::new(valid.unwrap_or(Scale::Ticks).leap_guard());
+        self.leaps = Leaps::new(valid.unwrap_or(Scale::Ticks).leap_guard());
     }
 
     /// Both steps, for a source that cannot be read ahead. `source` is the name for errors.
@@ -123,14 +105,14 @@ impl Timing {
     #[inline]
     pub fn needs_lookahead(&mut self, parsed: &Parsed) -> bool {
         let arrival = self.telling_arrival(parsed);
-        self.progress.leaps.need_lookahead(parsed, arrival)
+        self.leaps.need_lookahead(parsed, arrival)
     }
 
     /// Gives the next record its arrival and its watermark, neither of which a leap moves.
     #[inline]
     pub fn finish(&mut self, parsed: Parsed, ahead: Lookahead<'_>) -> Record {
         let telling_arrival = self.telling_arrival(&parsed);
-        let Verdict { leap, clock_limit } = self.progress.leaps.judge(&parsed, telling_arrival, ahead);
+        let Verdict { leap, clock_limit } = self.leaps.judge(&parsed, telling_arrival, ahead);
         let Parsed { place, arrival, body, watermark_column, .. } = parsed;
         match (&body, leap) {
             (Body::Row(event), None) => self.note_start(event.start),
@@ -150,7 +132,7 @@ impl Timing {
             _ => watermark,
         };
         if let (true, Some(watermark)) = (self.is_debezium, watermark) {
-            self.progress.connector.changes.forget_before(watermark);
+            self.progress.changes.forget_before(watermark);
         }
         // A start that is an arrival is not judged.
         let clock_limit = if self.starts_on_arrival { Time::INFINITY } else { clock_limit };
@@ -236,8 +218,7 @@ impl Timing {
 
     /// Makes one of Debezium's changes follow those before it.
     fn apply_change(&mut self, content: &mut Content, place: &Place) -> Result<()> {
-        let changes = &mut self.progress.connector.changes;
-        changes.take_counts(std::mem::take(&mut self.progress.changes_at));
+        let changes = &mut self.progress.changes;
         match content {
             Content::Change(change) => changes
                 .apply(change, place.partition(), &self.table)
@@ -251,18 +232,18 @@ impl Timing {
     /// The input's watermark after a record whose own is `mark`. They differ if the input has partitions.
     #[inline]
     fn input_watermark(&mut self, body: &Body, partition: Option<u32>, mark: Option<Time>) -> Option<Time> {
-        let Progress { partitions, connector: ConnectorProgress { idle, .. }, .. } = &mut self.progress;
+        let partitions = &mut self.progress.partitions;
         let Some(index) = partition else { return mark };
         match body {
-            Body::Partition { is_open: true } => partitions.open(index, idle),
+            Body::Partition { is_open: true } => partitions.open(index),
             Body::Partition { is_open: false } => partitions.close(index),
             _ if partitions.is_empty() => return mark,
-            Body::Idle => idle.add(index),
-            Body::Row(_) | Body::Message { .. } | Body::Tick => partitions.advance(index, mark, idle),
+            Body::Idle => partitions.set_idle(index),
+            Body::Row(_) | Body::Message { .. } | Body::Tick => partitions.advance(index, mark),
             _ => return mark,
         }
         let is_message = !matches!(body, Body::Partition { .. });
-        if is_message && self.table.watermark.is_some() { partitions.watermark(idle) } else { None }
+        if is_message && self.table.watermark.is_some() { partitions.watermark() } else { None }
     }
 
     #[inline]

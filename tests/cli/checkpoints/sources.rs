@@ -31,6 +31,27 @@ fn assert_unbroken(case: &Case, before: &str, rows: usize) {
 }
 
 #[test]
+fn a_live_changelog_keeps_its_table_and_its_guard_against_leaps() {
+    let options = "'format' = 'debezium-json', 'connector' = 'socket', 'port' = '0', 'listen' = 'true'";
+    let case = Case::new(&format!("CREATE TABLE t (v INT) WITH ({options}); SELECT SUM(v) AS total FROM t"));
+    let change = |op: &str, image: &str, v: i32, second: i64| {
+        format!(
+            "{{\"op\":\"{op}\",\"{image}\":{{\"v\":{v}}},\"source\":{{\"ts_ms\":{}}}}}\n",
+            1_700_000_000_000 + 1_000 * second
+        )
+    };
+    let first = String::from_iter((1..=9).map(|v| change("c", "after", v, v.into())));
+    let second =
+        [change("c", "after", 0, 10_000), change("c", "after", 100, 10), change("d", "before", 2, 11)].concat();
+    for (changes, total) in [(first, 45), (second, 143)] {
+        let run = case.start("--output out.changes --checkpoint saved --remember 1m");
+        run.connect("t").write_all(changes.as_bytes()).unwrap();
+        await_total(&case, &run, total);
+        run.interrupt().ok();
+    }
+}
+
+#[test]
 fn what_a_socket_gave_is_in_the_log() {
     for every in ["1h", "3"] {
         let case = live("'connector' = 'socket', 'port' = '0', 'listen' = 'true'");

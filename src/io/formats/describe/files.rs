@@ -26,14 +26,14 @@ pub(super) fn open(file: &Path, dialect: &Dialect) -> Result<Bytes> {
     }
 }
 
-/// Gives `see` each row of each file.
-pub(super) fn for_each_row(files: &[PathBuf], layout: &Layout, mut see: impl FnMut(Row)) -> Result<()> {
+/// Gives `see` each row of each file, with the file and the line.
+pub(super) fn for_each_row(files: &[PathBuf], layout: &Layout, mut see: impl FnMut(Row, &Path, u64)) -> Result<()> {
     for file in files {
         let layout = Layout { dialect: layout.dialect.for_file(file), ..layout.clone() };
         let mut read = || {
             let mut rows = read_rows(open(file, &layout.dialect)?, &layout)?;
-            while let Some((_, row)) = rows.next_row()? {
-                see(row);
+            while let Some((line, row)) = rows.next_row()? {
+                see(row, file, line);
             }
             Ok(())
         };

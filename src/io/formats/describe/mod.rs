@@ -111,8 +111,19 @@ impl Describer {
             let mut layout = self.layout(self.found.columns.iter().map(|column| &*column.0));
             layout.columns.iter_mut().zip(&self.found.columns).for_each(|(column, found)| column.of_type = found.1);
             self.found.times = Times::guess(&self.files, &layout, &self.found.split_times)?;
+            self.note_leaps();
         }
         Ok(())
+    }
+
+    fn note_leaps(&mut self) {
+        let leaps = self.found.times.as_ref().map_or(&[][..], |times| &times.leaps);
+        let Some(&(file, line)) = leaps.first() else { return };
+        let others = if leaps.len() > 1 { format!(", and of {} more rows,", leaps.len() - 1) } else { String::new() };
+        self.found.notes.push(format!(
+            "The time of {}, line {line}{others} is far ahead of the rest. It moves no watermark, so the lag ignores it.",
+            quoted(&file_name(&self.files[file]))
+        ));
     }
 
     /// Adds the columns that every file's folders give, and the files lack.
@@ -152,7 +163,7 @@ impl Describer {
 
     fn describe_text(&mut self) -> Result<()> {
         (self.found.format, self.found.columns) = (Format::Text, vec![("line".to_owned(), Type::String)]);
-        for_each_row(&self.files, &self.layout(["line"].into_iter()), drop)
+        for_each_row(&self.files, &self.layout(["line"].into_iter()), |_, _, _| ())
     }
 
     fn csv_columns(&mut self) -> Result<Vec<(String, Evidence)>> {
@@ -191,7 +202,7 @@ impl Describer {
     }
 
     fn gather(&self, names: &[String], mut evidence: Vec<Evidence>) -> Result<Vec<Evidence>> {
-        for_each_row(&self.files, &self.layout(names.iter().map(|name| &**name)), |row| {
+        for_each_row(&self.files, &self.layout(names.iter().map(|name| &**name)), |row, _, _| {
             for (value, evidence) in row.iter().zip(&mut evidence) {
                 if let Value::String(text) = value {
                     evidence.see(text, &self.dialect);

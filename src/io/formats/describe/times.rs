@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::SplitTime;
 use super::files::for_each_row;
 use crate::io::Result;
+use crate::model::Time;
 use crate::sql::{Format, Layout, Scale, TableColumn, Type};
 
 const STARTS: &[&str] = &["start", "began", "begin", "from", "since", "event", "occur", "creat", "detect", "open"];
@@ -27,6 +28,8 @@ pub(crate) struct Times {
     pub needs_sort: bool,
     /// The farthest that a start is behind the highest before it.
     pub lag: u64,
+    /// The file, by its index, and the line of each row whose start leaps far ahead of the rest, and so has no part in the lag.
+    pub leaps: Vec<(usize, u64)>,
 }
 
 struct Candidate<'a> {
@@ -94,20 +97,23 @@ impl Times {
             .sorted_by_key(|candidate| layout.columns[candidate.index].of_type == Type::Date)
             .take(MAX_CANDIDATES)
             .collect_vec();
-        for_each_row(files, layout, |row| {
+        let mut places = Vec::new();
+        for_each_row(files, layout, |row, file, line| {
             // A spreadsheet's empty row, which a table with times passes over.
             if layout.format != Format::Csv || row.len() == 1 || !row.iter().all(|value| value.is_null()) {
                 candidates.iter_mut().for_each(|candidate| candidate.times.push(row[candidate.index].integer()));
+                let latest_file = places.last().map_or(0, |&(file, _)| file);
+                places.push((latest_file + files[latest_file..].iter().take_while(|own| *own != file).count(), line));
             }
         })?;
         // By their names alone, `swiped` and `speed` cannot be told apart.
         candidates.retain(|own| own.scale == Scale::Timestamps || is_named_like_a_time(own.name) || own.rises());
         // Room is left for the lag, and the extremes stand for the infinities.
         candidates.retain(|candidate| candidate.times.iter().flatten().all(|time| time.unsigned_abs() < 1 << 61));
-        Ok(Times::among(&candidates))
+        Ok(Times::among(&candidates, &places))
     }
 
-    fn among(candidates: &[Candidate<'_>]) -> Option<Times> {
+    fn among(candidates: &[Candidate<'_>], places: &[(usize, u64)]) -> Option<Times> {
         let is = |candidate: &Candidate<'_>, stems| has_word(candidate.name, stems);
         let full = || candidates.iter().filter(|candidate| candidate.is_full());
         let start = full().min_by_key(|own| (is(own, ENDS), is(own, ARRIVALS), !is(own, STARTS)))?;
@@ -125,7 +131,12 @@ impl Times {
         if let Some(arrival) = arrival {
             order.sort_by_key(|&row| arrival.times[row]);
         }
-        let starts = order.into_iter().filter_map(|row| start.times[row]);
+        let time = |column: &Candidate<'_>, row: usize| Time::new(column.times[row].unwrap_or_default());
+        let starts = order.iter().map(|&row| time(start, row)).collect_vec();
+        let telling_arrival = arrival.filter(|arrival| arrival.scale == start.scale);
+        let leaps = start.scale.leap_guard().leaps_among(&starts, |place| Some(time(telling_arrival?, order[place])));
+        let starts =
+            (0..starts.len()).filter(|place| leaps.binary_search(place).is_err()).map(|place| starts[place].raw());
         let (_, lag) = starts.fold((i64::MIN, 0), |(highest, lag): (i64, u64), start| {
             (highest.max(start), lag.max(highest.max(start).abs_diff(start)))
         });
@@ -135,6 +146,7 @@ impl Times {
             arrival: arrival.map(|arrival| arrival.index),
             needs_sort: arrival.is_some_and(|arrival| !arrival.times.is_sorted()),
             lag,
+            leaps: leaps.iter().map(|&place| places[order[place]]).collect(),
         })
     }
 }

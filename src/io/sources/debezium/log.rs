@@ -48,7 +48,7 @@ pub(super) struct After {
 
 /// The table as its changes so far have left it.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::io::sources) struct ChangeLog {
+pub(crate) struct ChangeLog {
     latest: BTreeMap<Row, Version>,
     /// The keys whose latest change is a deletion, in the order in which they can be forgotten.
     deleted: BTreeSet<(Time, Row)>,

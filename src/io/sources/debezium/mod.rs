@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use serde_json::value::RawValue;
 
 pub(crate) use log::Change;
-pub(super) use log::ChangeLog;
+pub(crate) use log::ChangeLog;
 
 use super::item::{Content, Item, Items};
 use super::position::digest;

@@ -27,9 +27,12 @@ impl Merge {
             return Err(unfit_log("it is of other inputs"));
         }
         let mut positions = Vec::new();
-        for (input, SavedInput { position, head, is_open, progress }) in saved.inputs.into_iter().enumerate() {
+        for (input, SavedInput { position, head, is_open, progress, leaps }) in saved.inputs.into_iter().enumerate() {
             if let (Records::Live(timing), Some(progress)) = (&mut self.sources[input].records, progress) {
                 timing.progress = progress;
+                if let Some(leaps) = leaps {
+                    timing.leaps = leaps;
+                }
             }
             (self.heads[input], self.is_open[input]) = (head, is_open);
             positions.push(position);
@@ -49,14 +52,15 @@ impl Merge {
     /// `next` is a record that has been taken, and not yet given to the run.
     pub fn save(&self, next: Option<(usize, &Record)>) -> SavedInputs {
         let positions = self.journal.iter().flat_map(|journal| &journal.positions);
-        let input = |(input, position): (usize, &Position)| SavedInput {
-            position: position.clone(),
-            head: self.heads[input].clone(),
-            is_open: self.is_open[input],
-            progress: match &self.sources[input].records {
-                Records::Live(timing) => Some(timing.progress.clone()),
-                _ => None,
-            },
+        let input = |(input, position): (usize, &Position)| {
+            let live = if let Records::Live(timing) = &self.sources[input].records { Some(timing) } else { None };
+            SavedInput {
+                position: position.clone(),
+                head: self.heads[input].clone(),
+                is_open: self.is_open[input],
+                progress: live.map(|timing| timing.progress.clone()),
+                leaps: live.map(|timing| timing.leaps.clone()),
+            }
         };
         SavedInputs {
             inputs: positions.enumerate().map(input).collect(),
@@ -102,9 +106,13 @@ impl Merge {
         };
         if !source.is_pipe {
             self.heads[input] = source.next(Some(deadline))?;
-            if let Some(record) = &self.heads[input] {
+            if let Some(record) = &mut self.heads[input] {
                 journal.positions[input].read += 1;
                 journal.digests[input].add(record);
+                // Before a checkpoint of format 1, a leap may have moved the implied arrivals on.
+                if !source.has_own_arrivals && record.arrives() {
+                    record.arrival = record.arrival.max(self.latest_arrival);
+                }
             }
             return Ok(());
         }

@@ -1,9 +1,11 @@
 //! What a checkpoint of the command line holds. These types are part of the checkpoint format.
 
+mod format_1;
+
 use serde::{Deserialize, Serialize};
 
-use crate::dataflow::SavedRun;
-use crate::io::{Mark, SavedEmitter, SavedInputs, SavedRecorder};
+use crate::dataflow::{Revision, SavedRun};
+use crate::io::{Mark, SavedEmitter, SavedInputs, SavedRecorder, Sealers};
 use crate::model::Time;
 use crate::sql::Scale;
 
@@ -21,6 +23,7 @@ pub(crate) enum Saved {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedState {
+    pub revision: Revision,
     /// Of valid time and of arrival, if any input has such times.
     pub scales: [Option<Scale>; 2],
     pub jobs: Vec<SavedJob>,
@@ -35,4 +38,5 @@ pub(crate) struct SavedJob {
     pub run: SavedRun,
     pub sinks: Vec<SavedEmitter>,
     pub stopped: Option<Time>,
+    pub sealers: Sealers,
 }

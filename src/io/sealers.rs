@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::io::{Place, Source};
+use super::{Place, Source};
 use crate::model::Time;
 use crate::sql::{Feed, Row};
 use crate::{Clock, Run};
@@ -17,7 +17,7 @@ struct Sealer {
 
 /// Those of one run. They are stored in checkpoints.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::cli) struct Sealers {
+pub(crate) struct Sealers {
     /// For each input, the record that raised its sync or watermark last.
     by_sync: Vec<Option<Sealer>>,
     /// The record that last moved the clock, where the level remembers for a finite time.
