@@ -50,15 +50,15 @@ pub(crate) fn digest(text: &str) -> String {
 
 /// What two runs must agree on, each under a name by which a difference is told.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Terms(Vec<(String, String)>);
+pub(crate) struct Fingerprint(Vec<(String, String)>);
 
-impl Terms {
-    pub fn with(mut self, name: impl Display, value: impl Display) -> Terms {
+impl Fingerprint {
+    pub fn with(mut self, name: impl Display, value: impl Display) -> Fingerprint {
         self.0.push((name.to_string(), value.to_string()));
         self
     }
 
-    pub fn and(mut self, more: Terms) -> Terms {
+    pub fn and(mut self, more: Fingerprint) -> Fingerprint {
         self.0.extend(more.0);
         self
     }
@@ -70,7 +70,7 @@ impl Terms {
 
     /// The first that differs, as "another NAME (…)". One that either lacks is passed over, so that a later version
     /// can add terms.
-    pub fn difference(&self, theirs: &Terms) -> Option<String> {
+    pub fn difference(&self, theirs: &Fingerprint) -> Option<String> {
         self.0.iter().find_map(|(name, here)| {
             let (_, there) = theirs.0.iter().find(|(other, there)| other == name && there != here)?;
             let values = if here.starts_with('#') { String::new() } else { format!(" ({there}, and here {here})") };

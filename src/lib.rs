@@ -30,16 +30,16 @@
 //! ```
 
 pub mod aggregate;
-mod checkpoint;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod cluster;
 mod codec;
 mod consistency;
-mod dataflow;
+#[cfg(feature = "cli")]
+mod data;
 #[cfg(feature = "differential")]
 pub mod differential;
+mod engine;
 #[cfg(feature = "cli")]
 mod io;
 #[cfg(feature = "cli")]
@@ -54,15 +54,15 @@ pub mod reference;
 pub mod scan;
 #[cfg(feature = "cli")]
 mod sql;
+mod stream;
 
-pub use checkpoint::Checkpoints;
-pub use cluster::Cluster;
 pub use consistency::{Clock, Error, Id, LatePolicy, Level, Message, Metrics, Output, Refusal, Refused, RowError};
-pub use dataflow::{Changes, Engine, Input, KeyWindows, Log, Options, Pairing, Run, Stream};
+pub use engine::{Checkpoints, Cluster, Engine, Options, Run};
 pub use model::{Change, Data, Event, Float, History, NoSuchEvent, Span, Time, Window};
 pub use operators::Frontier;
 pub use operators::custom::Operator;
 pub use scan::frames::Frame;
+pub use stream::{Changes, Input, KeyWindows, Log, Pairing, Stream};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

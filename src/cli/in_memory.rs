@@ -31,7 +31,7 @@ pub fn run_in_memory(
         while rows.len() > 0 {
             let mut events = rows.take(256).map(event);
             while let Some((arrival, event)) = match logs[..] {
-                [only] => run.insert_while_routine(only, Some(lag), &mut events)?,
+                [only] => run.insert_on_fast_path(only, Some(lag), &mut events)?,
                 _ => events.next(),
             } {
                 let (log, watermark) = (logs[event.start.raw() as usize % logs.len()], event.start - lag);

@@ -8,11 +8,11 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::Failure;
-use crate::dataflow::Revision;
 use crate::io::{Header, Inbox, Listing, Resumed, Scales, Source, kafka};
 use crate::sql::{
     Connector, Format, MAX_SCRIPT_BYTES, Plan, Row, Scale, Script, SqlError, Table, format_of, suggestion,
 };
+use crate::stream::Revision;
 
 #[derive(Args)]
 pub(super) struct QueryFlags {

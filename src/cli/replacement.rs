@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
-use crate::checkpoint::sync_folder_of;
+use crate::engine::checkpoint::sync_folder_of;
 
 /// These name a file that the caller has opened already, and may be appending to.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];

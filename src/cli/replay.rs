@@ -14,7 +14,7 @@ use super::run::Incidents;
 use super::sharing::Group;
 use super::sinks::Sink;
 use super::summary::Progress;
-use crate::checkpoint::Folder;
+use crate::engine::checkpoint::Folder;
 use crate::io::{Body, DataError, Merge, Next, Place, Record, Recorder, Scales, Sealers};
 use crate::model::Time;
 use crate::sql::{Feed, Plan, Row};
@@ -43,7 +43,10 @@ impl Job {
         stopped: Option<Time>,
         sealers: Sealers,
     ) -> Job {
-        sinks.iter().positions(|sink| sink.emitter.needs_steps()).for_each(|index| drop(run.outlet(index).take_log()));
+        sinks
+            .iter()
+            .positions(|sink| sink.emitter.needs_steps())
+            .for_each(|index| drop(run.output_stage(index).take_log()));
         Job { group, run, sinks, name, stopped, sealers }
     }
 
@@ -200,7 +203,7 @@ impl<'a> Replay<'a> {
             return None;
         };
         let outcome =
-            self.inputs.offer_plain(input, |events, lag| run.insert_while_routine(log, lag, events).ok()?)?;
+            self.inputs.offer_plain(input, |events, lag| run.insert_on_fast_path(log, lag, events).ok()?)?;
         if outcome.taken > 0 {
             sealers.note(run, input, feed, &Place { part: None, line: outcome.leading_line });
         }
@@ -280,12 +283,12 @@ impl<'a> Replay<'a> {
         self.inputs.flush_log(false)?;
         for job in &mut self.jobs {
             job.each_sink(|Sink { emitter, .. }, run, index| {
-                let outlet = run.outlet(index);
-                let steps = if emitter.needs_steps() { outlet.take_log().steps } else { Vec::new() };
+                let output_stage = run.output_stage(index);
+                let steps = if emitter.needs_steps() { output_stage.take_log().steps } else { Vec::new() };
                 if !emitter.needs_syncs() {
-                    outlet.said.forget_syncs();
+                    output_stage.buffer.forget_syncs();
                 }
-                emitter.take(outlet.said.drain(), &steps)
+                emitter.take(output_stage.buffer.drain(), &steps)
             })?;
             job.run.warnings().for_each(|error| self.incidents.warn_of_row(&error, &self.progress));
         }

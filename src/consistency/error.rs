@@ -69,3 +69,17 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
 }
+
+/// Why bytes in a checkpoint, whose checksum was right, are not what the query needs.
+pub(crate) fn incompatible(why: impl std::fmt::Display) -> Error {
+    Error::Checkpoint(format!(
+        "the checkpoint does not fit the query's operators or types ({why}); run the query that wrote it, or start \
+         afresh in another folder"
+    ))
+}
+
+pub(crate) fn unwritable(why: crate::codec::Error) -> Error {
+    Error::Checkpoint(format!(
+        "a row or a state cannot be serialized ({why}); a checkpoint needs types that do without `#[serde(flatten)]`"
+    ))
+}

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Error, Id, Inlet, Intake, Message, Refusal, stored};
+use super::{Error, Id, InputBuffer, Intake, Message, Refusal, stored};
 use crate::model::{Change, Event, Span, Time};
 use crate::operators::{Agenda, Size, Table};
 
@@ -75,7 +75,7 @@ impl<R: Clone + Eq> Ids<R> {
     pub fn receive(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut Inlet<R>,
+        inlet: &mut InputBuffer<R>,
         arrival: Time,
         message: Message<R>,
     ) -> Result<(), Error> {
@@ -100,7 +100,7 @@ impl<R: Clone + Eq> Ids<R> {
     fn insert(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut Inlet<R>,
+        inlet: &mut InputBuffer<R>,
         arrival: Time,
         id: &Id,
         event: Event<R>,
@@ -121,7 +121,7 @@ impl<R: Clone + Eq> Ids<R> {
     fn retract(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut Inlet<R>,
+        inlet: &mut InputBuffer<R>,
         id: &Id,
         retraction: Retraction,
     ) -> Result<(), Error> {
@@ -165,7 +165,7 @@ impl<R: Clone + Eq> Ids<R> {
     fn wait(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut Inlet<R>,
+        inlet: &mut InputBuffer<R>,
         id: &Id,
         retraction: Retraction,
     ) -> Result<(), Error> {
@@ -214,7 +214,7 @@ impl<R: Clone + Eq> Ids<R> {
     }
 
     /// Forgets the ids, and gives up on the waiting retractions, that the seal has passed.
-    pub fn expire(&mut self, intake: &mut Intake, inlet: &mut Inlet<R>) {
+    pub fn expire(&mut self, intake: &mut Intake, inlet: &mut InputBuffer<R>) {
         let sealed = intake.sealed(inlet.index);
         while let Some(id) = self.known_expiries.pop_before(sealed) {
             if self.known.get(&id).is_some_and(|known| self.retention.expiry(known) < sealed) {
@@ -237,7 +237,13 @@ impl<R: Clone + Eq> Ids<R> {
         }
     }
 
-    fn give_up(&mut self, intake: &mut Intake, inlet: &mut Inlet<R>, id: Id, is_over: impl Fn(&Retraction) -> bool) {
+    fn give_up(
+        &mut self,
+        intake: &mut Intake,
+        inlet: &mut InputBuffer<R>,
+        id: Id,
+        is_over: impl Fn(&Retraction) -> bool,
+    ) {
         let Some(queue) = self.waiting.get_mut(&id) else { return };
         for retraction in queue.extract_if(.., |retraction| is_over(retraction)) {
             self.waiting_count -= 1;

@@ -17,7 +17,7 @@ pub(crate) struct Intake {
 }
 
 /// One input's end of the intake.
-pub(crate) struct Inlet<R> {
+pub(crate) struct InputBuffer<R> {
     pub name: String,
     pub index: usize,
     pub accepted: Batch<R>,
@@ -67,7 +67,7 @@ impl Intake {
     /// with, or `None` if it was dropped.
     pub fn insert<R: Clone>(
         &mut self,
-        inlet: &mut Inlet<R>,
+        inlet: &mut InputBuffer<R>,
         arrival: Time,
         id: impl FnOnce() -> Id,
         event: Event<R>,
@@ -101,7 +101,7 @@ impl Intake {
     }
 
     #[inline(always)]
-    pub fn accept<R>(&mut self, inlet: &mut Inlet<R>, change: Change<R>) {
+    pub fn accept<R>(&mut self, inlet: &mut InputBuffer<R>, change: Change<R>) {
         if change.sync_time() <= self.clock_limit {
             self.clocks.note_change(change.sync_time());
         }
@@ -112,7 +112,7 @@ impl Intake {
     #[cold]
     pub(super) fn late<R>(
         &mut self,
-        inlet: &mut Inlet<R>,
+        inlet: &mut InputBuffer<R>,
         arrival: Time,
         sync_time: Time,
         message: impl FnOnce() -> Message<R>,
@@ -127,7 +127,7 @@ impl Intake {
 
     pub(super) fn refuse<R>(
         &self,
-        inlet: &mut Inlet<R>,
+        inlet: &mut InputBuffer<R>,
         arrival: Time,
         reason: Refusal,
         message: impl FnOnce() -> Message<R>,

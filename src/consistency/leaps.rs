@@ -26,7 +26,7 @@ const STEPS_WITH_LITTLE_EVIDENCE: i64 = 1_024;
 
 /// The times of the rows that follow the one being judged, as far as they are known.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Following<'a> {
+pub(crate) struct NextTimes<'a> {
     pub times: &'a [Time],
     /// Whether there are [`LOOKAHEAD`] of them, or all that the input has left.
     pub is_complete: bool,
@@ -110,14 +110,14 @@ impl LeapGuard {
     }
 
     /// Takes a sync's word for it that time has come this far.
-    pub fn bear_out(&mut self, time: Time) {
+    pub fn confirm(&mut self, time: Time) {
         if time.is_finite() {
             self.highest = self.highest.max(time);
         }
     }
 
     /// Takes the next row's time, and says whether it is borne out. `arrival` is the row's own, if the input has such.
-    pub fn judge(&mut self, time: Time, arrival: Option<Time>, following: Following<'_>) -> bool {
+    pub fn judge(&mut self, time: Time, arrival: Option<Time>, following: NextTimes<'_>) -> bool {
         if !time.is_finite() {
             return true;
         }
@@ -192,7 +192,7 @@ impl LeapGuard {
     }
 
     /// Whether a leap that nothing has refuted is still in doubt, because too few rows after it are known.
-    fn needs_more_rows(&self, time: Time, arrival: Option<Time>, following: Following<'_>) -> bool {
+    fn needs_more_rows(&self, time: Time, arrival: Option<Time>, following: NextTimes<'_>) -> bool {
         let contradicts_arrival = self.contradicts_arrival(time, arrival);
         if following.is_complete {
             return following.times.len() < QUORUM && self.highest.is_finite() && (self.is_wary || contradicts_arrival);
@@ -210,7 +210,7 @@ impl LeapGuard {
     pub fn leaps_among(mut self, times: &[Time], arrival_of: impl Fn(usize) -> Option<Time>) -> Vec<usize> {
         let leaps = |&place: &usize| {
             let rest = &times[place + 1..];
-            let following = Following { times: &rest[..rest.len().min(LOOKAHEAD)], is_complete: true };
+            let following = NextTimes { times: &rest[..rest.len().min(LOOKAHEAD)], is_complete: true };
             !self.judge(times[place], arrival_of(place), following)
         };
         (0..times.len()).filter(leaps).collect()

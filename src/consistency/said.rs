@@ -8,7 +8,7 @@ use crate::model::{Change, Time};
 
 /// Most steps say a sync and nothing else, and a sync is far smaller than a change. So the two are kept apart. No two
 /// steps have one arrival, which is enough to put them together again.
-pub(crate) struct Said<R> {
+pub(crate) struct OutputBuffer<R> {
     pub changes: Vec<(Time, Change<R>)>,
     /// Each is an arrival and a seal.
     syncs: Vec<(Time, Time)>,
@@ -23,13 +23,13 @@ struct Unread {
     steps: usize,
 }
 
-impl<R> Default for Said<R> {
+impl<R> Default for OutputBuffer<R> {
     fn default() -> Self {
-        Said { changes: Vec::new(), syncs: Vec::new(), latest: None }
+        OutputBuffer { changes: Vec::new(), syncs: Vec::new(), latest: None }
     }
 }
 
-impl<R> Said<R> {
+impl<R> OutputBuffer<R> {
     /// Adds a sync for each of the first so many `steps` that seals more than the one before.
     pub fn sync(&mut self, sealed_before: Time, schedule: &Arc<Schedule>, steps: usize) {
         self.read_latest();
@@ -83,15 +83,17 @@ fn add_syncs(syncs: &mut Vec<(Time, Time)>, mut sealed: Time, steps: &[Step]) {
     syncs.truncate(length);
 }
 
-impl<R: Clone> Said<R> {
+impl<R: Clone> OutputBuffer<R> {
     pub fn to_vec(&self) -> Vec<Output<R>> {
-        Said { changes: self.changes.clone(), syncs: self.syncs.clone(), latest: self.latest.clone() }.drain().collect()
+        OutputBuffer { changes: self.changes.clone(), syncs: self.syncs.clone(), latest: self.latest.clone() }
+            .drain()
+            .collect()
     }
 }
 
-impl<R> FromIterator<Output<R>> for Said<R> {
+impl<R> FromIterator<Output<R>> for OutputBuffer<R> {
     fn from_iter<I: IntoIterator<Item = Output<R>>>(outputs: I) -> Self {
-        let mut said = Said::default();
+        let mut said = OutputBuffer::default();
         for output in outputs {
             match output {
                 Output::Change { arrival, change } => said.changes.push((arrival, change)),

@@ -8,7 +8,7 @@ use crate::model::{Change, Event, Time};
 use crate::operators::Frontier;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Front {
+pub(crate) struct InputBatcher {
     /// The latest arrival and the time of its step, if there has been one.
     pub latest: Option<(Time, Time)>,
     pub now: Time,
@@ -44,7 +44,7 @@ pub(crate) struct Known<R> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Outlet<R> {
+pub(crate) struct OutputStage<R> {
     pub frontier: Frontier,
     /// What the gate holds back, and what it has let through that has not been drained.
     pub held: Vec<Change<R>>,

@@ -12,7 +12,7 @@ use timely::dataflow::operators::core::unordered_input::{UnorderedHandle, Unorde
 use timely::worker::Worker;
 
 use super::{Collection, Moment};
-use crate::dataflow::lone_worker;
+use crate::engine::local_worker;
 use crate::model::{Change, Data, Time};
 
 /// From an instant on, there are so many more copies of a row.
@@ -37,7 +37,7 @@ pub(super) struct Embedded<R: Data, S> {
 
 impl<R: Data, S: Data> Embedded<R, S> {
     pub fn new(dataflow: impl for<'s> FnOnce(Collection<'s, R>) -> Collection<'s, S>) -> Self {
-        let (mut worker, probe, output) = (lone_worker(), ProbeHandle::new(), Rc::<RefCell<Vec<_>>>::default());
+        let (mut worker, probe, output) = (local_worker(), ProbeHandle::new(), Rc::<RefCell<Vec<_>>>::default());
         let sink = Rc::clone(&output);
         let (input, capability) = worker.dataflow(|scope| {
             let (handles, updates) = scope.new_unordered_input();

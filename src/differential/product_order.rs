@@ -7,8 +7,8 @@ use std::iter;
 use super::Collection;
 use super::embedded::{Embedded, Update};
 use crate::Stream;
-use crate::dataflow::{AnyRow, Meaning};
 use crate::model::{Data, Time};
+use crate::stream::{AnyRow, LogicalOp};
 
 /// A row, with the index of the input or constant that it is of.
 type Marked = (usize, AnyRow);
@@ -26,21 +26,21 @@ impl ProductOrder {
         let dataflow = Embedded::new(|marked: Collection<'_, Marked>| {
             let source = |mark: usize| marked.clone().flat_map(move |(of, row)| (of == mark).then_some(row));
             query.interpret(inputs, source, |meaning, mut inputs| match meaning {
-                Meaning::Source(rows) => {
+                LogicalOp::Source(rows) => {
                     let mark = marks.next().unwrap_or(usize::MAX);
                     constants.extend(iter::repeat(mark).zip(rows));
                     source(mark)
                 }
                 // Without a lifetime change, the start that is offered here only tells events apart, which no snapshot can.
-                Meaning::FlatMap(rows) => {
+                LogicalOp::FlatMap(rows) => {
                     inputs.remove(0).flat_map(move |row| rows(&row, Time::NEG_INFINITY).unwrap_or_default())
                 }
-                Meaning::Union => inputs.remove(0).concatenate(inputs),
-                Meaning::Join { keys, pair } => {
+                LogicalOp::Union => inputs.remove(0).concatenate(inputs),
+                LogicalOp::Join { keys, pair } => {
                     let [left, right] = keys.map(|key| inputs.remove(0).map(move |row| (key(&row), row)));
                     left.join_map(right, move |_, left, right| pair(left, right)).flat_map(|row| row)
                 }
-                Meaning::Reduce { key, summary, .. } => {
+                LogicalOp::Reduce { key, summary, .. } => {
                     let results = inputs.remove(0).map(move |row| (key(&row), row)).reduce(move |_, rows, results| {
                         let copies =
                             |&(row, copies): &(&AnyRow, isize)| iter::repeat_n(row.clone(), copies.unsigned_abs());
@@ -48,7 +48,7 @@ impl ProductOrder {
                     });
                     results.map(|(_, row)| row)
                 }
-                Meaning::AlterLifetime(_) | Meaning::Scan { .. } | Meaning::Veil(_) | Meaning::Custom(_) => {
+                LogicalOp::AlterLifetime(_) | LogicalOp::Scan { .. } | LogicalOp::Veil(_) | LogicalOp::Custom(_) => {
                     is_relational = false;
                     inputs.remove(0)
                 }

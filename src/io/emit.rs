@@ -17,9 +17,9 @@ use super::page::Layout;
 use super::sheet::{Cell, Scales, Sheet, SheetFormat};
 use super::target::{Buffer, Target, Writer};
 use crate::consistency::{Output, Step};
-use crate::dataflow::Stream;
 use crate::model::{Change, Event, Time};
 use crate::sql::{Answer, Direction, Row, Type, unique_names};
+use crate::stream::Stream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Emit {

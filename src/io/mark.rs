@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash64;
 
-use crate::checkpoint::sync_folder_of;
 use crate::codec::hash_next;
+use crate::engine::checkpoint::sync_folder_of;
 use crate::locking::lock;
 
 /// Part of the checkpoint format.

@@ -10,7 +10,7 @@ use super::mark::Mark;
 use super::page::{Layout, Page, Paper, SavedPage};
 use super::sheet::Cell;
 use super::spool::Spools;
-use crate::checkpoint::sync_folder_of;
+use crate::engine::checkpoint::sync_folder_of;
 use crate::model::Time;
 
 /// A folder's files, and when one gives way to the next.

@@ -9,7 +9,7 @@ use super::formats::Object;
 use super::formats::{Bytes, Lines, file_name};
 use super::loose_rows::{LooseRows, RowNumber};
 use super::{DataError, Result};
-use crate::consistency::{Clock, Error, Id, Ids, Inlet, Intake, LatePolicy, Level, Message, Refusal};
+use crate::consistency::{Clock, Error, Id, Ids, InputBuffer, Intake, LatePolicy, Level, Message, Refusal};
 use crate::model::{Change, Event, Span, Time};
 use crate::operators::Batch;
 use crate::sql::Scale;
@@ -61,7 +61,7 @@ struct Reader<'a> {
     rules: Rules,
     rows: &'a mut LooseRows,
     intake: Intake,
-    inlet: Inlet<RowNumber>,
+    inlet: InputBuffer<RowNumber>,
     ids: Ids<RowNumber>,
     /// The claims of retractions that came before their inserts.
     claims: Vec<Claim>,
@@ -91,7 +91,7 @@ impl Recording {
             rules,
             rows,
             intake: Intake::new(Level::MIDDLE, Clock::Event, LatePolicy::Fail, true, 1),
-            inlet: Inlet { name: file.clone(), index: 0, accepted: Batch::with_capacity(1), refused: Vec::new() },
+            inlet: InputBuffer { name: file.clone(), index: 0, accepted: Batch::with_capacity(1), refused: Vec::new() },
             // Ids are never to be reused, so none is forgotten.
             ids: Ids::new(false, Span::INFINITY),
             claims: Vec::new(),

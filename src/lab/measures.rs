@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::percentile;
 use crate::consistency::{Level, Metrics, Output, Step};
-use crate::dataflow::StepLog;
+use crate::engine::StepLog;
 use crate::model::{Change, History, Time};
 use crate::operators::Size;
 use crate::sql::Row;

@@ -91,8 +91,9 @@ impl<'a> Lab<'a> {
     fn measure_one(&self, level: Level) -> Result<Point, DataError> {
         let (began, mut observer) = (ThreadTime::try_now(), Observer::new(&self.exact));
         let options = Options { level, ..self.options.clone() };
-        let run =
-            self.trace.play(self.plan, options, true, |run| observer.observe(run.outlet(0).take_log(), run.drain()));
+        let run = self
+            .trace
+            .play(self.plan, options, true, |run| observer.observe(run.output_stage(0).take_log(), run.drain()));
         let run = run.map_err(|error| {
             let [block, remember] = [level.block, level.remember].map(|span| self.plan.scale.show_span(span));
             DataError { message: format!("with --block {block} --remember {remember}, {}", error.message), ..error }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Disorder, percentile};
-use crate::consistency::{Clock, Ids, Inlet, Intake, LatePolicy, Level, Message};
+use crate::consistency::{Clock, Ids, InputBuffer, Intake, LatePolicy, Level, Message};
 use crate::io::{Body, DataError, LeapWarnings, Record, Scales, Source};
 use crate::model::{Span, Time};
 use crate::operators::Batch;
@@ -129,7 +129,8 @@ impl Trace {
         let tick = options.tick.filter(|_| options.clock == Clock::Arrival).unwrap_or(1);
         // Only an intake knows a retraction's sync time, and which messages are repeats.
         let mut intake = Intake::new(Level::MIDDLE, Clock::Event, LatePolicy::Drop, false, 1);
-        let mut inlet = Inlet { name: String::new(), index: 0, accepted: Batch::with_capacity(1), refused: Vec::new() };
+        let mut inlet =
+            InputBuffer { name: String::new(), index: 0, accepted: Batch::with_capacity(1), refused: Vec::new() };
         let mut ids = self.files.iter().map(|_| Ids::new(false, Span::INFINITY)).collect_vec();
         let mut changes = Vec::new();
         for &(input, Record { arrival, ref body, clock_limit, .. }) in &self.records {

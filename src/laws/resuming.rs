@@ -3,7 +3,7 @@
 use super::failure::{Flaw, require};
 use super::timeline::Panel;
 use super::trial::Trial;
-use crate::dataflow::{unfit, unwritable};
+use crate::consistency::{incompatible, unwritable};
 use crate::model::Data;
 use crate::{Metrics, Options, Output, Run, codec};
 
@@ -35,7 +35,7 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
                 let saved = codec::encode(&run.save()?).map_err(unwritable)?;
                 // Starting threads is most of this law's cost.
                 run = start(if index % 7 == 2 { self.options.workers } else { 1 })?;
-                run.restore(codec::decode(&saved).map_err(unfit)?)?;
+                run.restore(codec::decode(&saved).map_err(incompatible)?)?;
             }
             step.iter().try_for_each(|sent| self.rig.give(&mut run, sent))?;
         }

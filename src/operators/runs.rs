@@ -18,7 +18,7 @@ use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, 
 use crate::aggregate::{Aggregate, take_copy, tree_bytes};
 use crate::codec;
 use crate::model::{Change, Data, Event, Time, Window};
-use crate::scan::windows::{Digest, Spacing};
+use crate::scan::windows::{Spacing, Summary};
 
 type Output<K, V, A> = (K, (Window, <A as Aggregate<V>>::Output));
 
@@ -36,7 +36,7 @@ pub(crate) struct Runs<K, V, A: Aggregate<V>> {
 
 struct Rules<V, A: Aggregate<V>> {
     spacing: Spacing,
-    digest: Arc<Digest<V, A>>,
+    digest: Arc<Summary<V, A>>,
 }
 
 /// The rows of one window.
@@ -151,7 +151,7 @@ impl<V: Data, A: Aggregate<V>> Rules<V, A> {
 }
 
 impl<K: Data, V: Data, A: Aggregate<V>> Runs<K, V, A> {
-    pub fn new(spacing: Spacing, digest: Arc<Digest<V, A>>, heap: Heap) -> Self {
+    pub fn new(spacing: Spacing, digest: Arc<Summary<V, A>>, heap: Heap) -> Self {
         let (groups, closings, expiries, held) = Default::default();
         Runs { rules: Rules { spacing, digest }, heap, sealed: Time::NEG_INFINITY, groups, closings, expiries, held }
     }

@@ -95,7 +95,7 @@ type Rows<V> = VecDeque<(Position, V)>;
 
 /// Several frames over one order. `finish` makes a row's output of their results.
 pub(crate) struct Frames<V, A: Aggregate<V>, F> {
-    pub lanes: Vec<(Frame, A)>,
+    pub aggregates: Vec<(Frame, A)>,
     /// A lane's result, if it can be read off the first and the last row of its frame. Such a lane needs no state.
     pub pick: fn(&A, [&V; 2]) -> Option<A::Output>,
     /// Whether two values at one position also tie in the rest of the order.
@@ -172,7 +172,7 @@ impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames
             is_cumulative: frame.first.is_none(),
             state: aggregate.empty(),
         };
-        self.lanes.iter().map(cursor).collect()
+        self.aggregates.iter().map(cursor).collect()
     }
 
     /// The frame of the row at `index`. If that is past the last, it is of a row at the position `next`.
@@ -189,7 +189,7 @@ impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames
     }
 
     fn output(&self, cursors: &mut [Cursor<A::State>], rows: &Rows<V>, index: usize) -> O {
-        let results = self.lanes.iter().zip(cursors).map(|((frame, aggregate), cursor)| {
+        let results = self.aggregates.iter().zip(cursors).map(|((frame, aggregate), cursor)| {
             cursor.slide(aggregate, rows, self.bounds(*frame, rows, index, 0));
             let edges = (cursor.first < cursor.end).then(|| [cursor.first, cursor.end - 1].map(|edge| &rows[edge].1));
             edges.and_then(|edges| (self.pick)(aggregate, edges)).or_else(|| aggregate.result(&cursor.state))
@@ -201,11 +201,11 @@ impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames
     fn trim(&self, state: &mut Neighbourhood<V, A::State, O>, now: Position) {
         let oldest = state.rows.len() - state.provisional.len();
         let mut spare = oldest;
-        for ((frame, aggregate), cursor) in self.lanes.iter().zip(&mut state.cursors) {
+        for ((frame, aggregate), cursor) in self.aggregates.iter().zip(&mut state.cursors) {
             cursor.slide(aggregate, &state.rows, self.bounds(*frame, &state.rows, oldest, now + 1));
             spare = spare.min(if cursor.is_cumulative { cursor.end } else { cursor.first });
         }
-        for ((_, aggregate), cursor) in self.lanes.iter().zip(&mut state.cursors) {
+        for ((_, aggregate), cursor) in self.aggregates.iter().zip(&mut state.cursors) {
             if cursor.is_cumulative {
                 state.rows.range(..spare).for_each(|(_, value)| aggregate.keep_for_ever(&mut cursor.state, value));
             }
@@ -216,7 +216,7 @@ impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames
 
     /// When time alone will have freed all that it can of rows up to this one.
     fn expiry(&self, latest: Position, now: Time) -> Option<Time> {
-        let in_time = self.lanes.iter().map(|(frame, _)| frame).filter(|frame| !frame.counts_rows);
+        let in_time = self.aggregates.iter().map(|(frame, _)| frame).filter(|frame| !frame.counts_rows);
         let reach = in_time.flat_map(|frame| [frame.first, frame.last]).flatten().map(i128::abs).max()?;
         let expiry = latest + reach;
         (expiry > position_of(now)).then(|| Time::new(expiry.clamp((i64::MIN + 1).into(), i64::MAX.into()) as i64))
@@ -247,7 +247,7 @@ where
         let (now, answered) = (position_of(turn.now()), state.rows.len() - std::mem::take(&mut state.unanswered));
         for index in answered - state.provisional.len()..state.rows.len() {
             let output = self.output(&mut state.cursors, &state.rows, index);
-            let is_final = self.lanes.iter().all(|(frame, _)| frame.is_complete(&state.rows, index, now));
+            let is_final = self.aggregates.iter().all(|(frame, _)| frame.is_complete(&state.rows, index, now));
             let said = if index < answered { state.provisional.pop_front() } else { None };
             let open = match said {
                 Some(said) if *said.row() == output => said,
@@ -270,7 +270,8 @@ where
     }
 
     fn values_held(&self, state: &Self::State) -> usize {
-        let aggregated = self.lanes.iter().zip(&state.cursors).map(|(lane, cursor)| lane.1.values_held(&cursor.state));
+        let aggregated =
+            self.aggregates.iter().zip(&state.cursors).map(|(lane, cursor)| lane.1.values_held(&cursor.state));
         state.rows.len() + state.provisional.len() + aggregated.sum::<usize>()
     }
 }

@@ -49,16 +49,16 @@ impl Spacing {
 }
 
 /// What a window gives: an aggregate of its values, or something for each of them.
-pub(crate) struct Digest<V, A: Aggregate<V>> {
+pub(crate) struct Summary<V, A: Aggregate<V>> {
     pub aggregate: A,
     pub of_each: Option<fn(&V) -> A::Output>,
 }
 
-impl<V: Data> Digest<V, NoResult> {
-    pub const EACH_VALUE: Self = Digest { aggregate: NoResult, of_each: Some(V::clone) };
+impl<V: Data> Summary<V, NoResult> {
+    pub const EACH_VALUE: Self = Summary { aggregate: NoResult, of_each: Some(V::clone) };
 }
 
-impl<V, A: Aggregate<V>> Digest<V, A> {
+impl<V, A: Aggregate<V>> Summary<V, A> {
     #[inline]
     pub fn results<'v>(&self, state: &A::State, values: impl Iterator<Item = &'v V>, emit: impl FnMut(A::Output))
     where
@@ -89,7 +89,7 @@ impl<V: Data> Aggregate<V> for NoResult {
 }
 
 /// Gives each session or stagger window as it closes.
-pub(crate) struct Spaced<V, A: Aggregate<V>>(pub Spacing, pub Arc<Digest<V, A>>);
+pub(crate) struct Spaced<V, A: Aggregate<V>>(pub Spacing, pub Arc<Summary<V, A>>);
 
 impl<V, A: Aggregate<V>> Clone for Spaced<V, A> {
     fn clone(&self) -> Self {
@@ -132,7 +132,7 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Spaced<V, A> {
 pub(crate) struct Counted<V, A: Aggregate<V>> {
     pub size: u64,
     pub slide: u64,
-    pub digest: Digest<V, A>,
+    pub summary: Summary<V, A>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -169,7 +169,7 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Counted<V, A> {
             state.to_skip -= 1;
             return;
         }
-        let aggregate = &self.digest.aggregate;
+        let aggregate = &self.summary.aggregate;
         let total = state.total.get_or_insert_with(|| aggregate.empty());
         aggregate.add(total, value);
         state.rows.push_back((turn.now(), value.clone()));
@@ -180,7 +180,7 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Counted<V, A> {
         let tie = state.filled.filter(|(last, _)| *last == window).map_or(0, |(_, tie)| tie + 1);
         state.filled = Some((window, tie));
         let values = state.rows.iter().map(|(_, value)| value);
-        self.digest.results(total, values, |result| turn.emit(((window, tie), result)));
+        self.summary.results(total, values, |result| turn.emit(((window, tie), result)));
         if self.slide < self.size {
             state.rows.drain(..self.slide as usize).for_each(|(_, value)| aggregate.remove(total, &value));
         } else {
@@ -197,6 +197,6 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Counted<V, A> {
     }
 
     fn values_held(&self, state: &Self::State) -> usize {
-        state.rows.len() + state.total.as_ref().map_or(0, |total| self.digest.aggregate.values_held(total))
+        state.rows.len() + state.total.as_ref().map_or(0, |total| self.summary.aggregate.values_held(total))
     }
 }

@@ -12,6 +12,7 @@ use super::functions::dates::Unit;
 use super::functions::numbers::Rounding;
 use super::functions::{Arguments, MAX_ARGUMENTS, Scalar, text};
 use super::{Row, Type, Value, cast, time};
+pub(super) use crate::data::Arithmetic;
 use crate::model::Time;
 
 pub(super) type Columns = BTreeSet<usize>;
@@ -80,15 +81,6 @@ pub(super) enum Function {
 }
 
 pub(super) const EQUALS: Function = Function::Compare(Ordering::Equal, true);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Arithmetic {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-}
 
 /// An expression as `start × valid_start + end × valid_end + constant`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -88,7 +88,7 @@ impl Framing {
         let rows = stage.placed_as(&self.partition, order, &values, &self.label, Arc::<[Value]>::from);
 
         let results = self.calls.iter().map(|(column, ..)| (*column, Offset::UNKNOWN)).collect_vec();
-        let lanes = arguments
+        let aggregates = arguments
             .into_iter()
             .zip(self.calls)
             .map(|(argument, (_, frame, measure))| (frame, measure.lane(frame, argument)));
@@ -99,8 +99,12 @@ impl Framing {
             output.extend(places.iter().map(|&place| row[place].clone()));
             results.process_results(|results| output.extend(results)).map(|()| output)
         };
-        let frames =
-            Frames { lanes: lanes.collect(), pick: Lane::pick, are_peers: |a: &Shared, b: &Shared| a.0 == b.0, finish };
+        let frames = Frames {
+            aggregates: aggregates.collect(),
+            pick: Lane::pick,
+            are_peers: |a: &Shared, b: &Shared| a.0 == b.0,
+            finish,
+        };
         let (outcomes, delay) = if is_ordered {
             let framed = rows.framed(frames).labelled(format!("to {}", self.label));
             (framed.map(|(_, row)| row), framed.facts().longest_life())

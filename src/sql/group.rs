@@ -16,7 +16,7 @@ use super::stage::{Stage, computed};
 use super::typing::{Typed, mismatch};
 use super::value::heap_bytes;
 use super::{Row, Type, Value};
-use crate::dataflow::Stream;
+use crate::stream::Stream;
 
 pub(super) type Calls = Vec<(usize, AggregateCall)>;
 

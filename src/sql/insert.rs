@@ -12,8 +12,8 @@ use super::sets::{check_width, span_of_row};
 use super::stage::{Stage, computed};
 use super::typing::{Typed, mismatch};
 use super::{Row, Table, TableColumn, Type};
-use crate::dataflow::Stream;
 use crate::model::Time;
+use crate::stream::Stream;
 
 pub(super) struct Target {
     pub table: usize,

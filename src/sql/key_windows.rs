@@ -19,9 +19,9 @@ use super::table_functions::Named;
 use super::value::heap_bytes;
 use super::windows::{as_windows_read, with_window_columns};
 use super::{Row, Type, Value};
-use crate::dataflow::{Layout, Stream};
 use crate::model::{Span, Window};
-use crate::scan::windows::{Counted, Digest, Spaced, Spacing};
+use crate::scan::windows::{Counted, Spaced, Spacing, Summary};
+use crate::stream::{Layout, Stream};
 
 /// Rows that are about to be put in windows, each of which starts at its time.
 pub(super) struct Unwindowed {
@@ -69,8 +69,8 @@ impl Unwindowed {
         let sources: Vec<usize> = local_keys.iter().map(source).collect::<Option<_>>()?;
         let values = (0..ties).map(Expr::Column).chain(arguments).collect_vec();
         let rows = self.rows.keyed(&self.partition, &values, 0, &format!("take the values for {}", self.label));
-        let digest = Digest { aggregate: RowAggregate::new(calls.to_vec(), ties), of_each: None };
-        let groups = rows.key_windows(self.layout).digested(digest).map(move |(mut key, (window, results))| {
+        let summary = Summary { aggregate: RowAggregate::new(calls.to_vec(), ties), of_each: None };
+        let groups = rows.key_windows(self.layout).summarized(summary).map(move |(mut key, (window, results))| {
             key.extend(bounds(window));
             (sources.iter().map(|&source| key[source].clone()).collect(), results)
         });
@@ -121,7 +121,7 @@ impl Planner<'_> {
                 }
                 let keyed = rows.keyed(&partition, &values, 0, "take the partition");
                 let unwindowed = Unwindowed { rows, partition, layout, label: format!("the windows of {label}") };
-                (keyed.key_windows(layout).digested(Digest::EACH_VALUE), 0, Origin::KeyWindows(Rc::new(unwindowed)))
+                (keyed.key_windows(layout).summarized(Summary::EACH_VALUE), 0, Origin::KeyWindows(Rc::new(unwindowed)))
             }
             None => {
                 let reach = match layout {
@@ -132,11 +132,11 @@ impl Planner<'_> {
                     .timed(&partition, (&time, &label), reach, &[], &values)
                     .map_values(|(time, (_, row))| (time, row));
                 let windowed = match layout {
-                    Layout::Spaced(spacing) => (timed.scan_snapshots(Spaced(spacing, Arc::new(Digest::EACH_VALUE))))
+                    Layout::Spaced(spacing) => (timed.scan_snapshots(Spaced(spacing, Arc::new(Summary::EACH_VALUE))))
                         .map_values(|(window, row)| ((window, 0), row))
                         .labelled("number the windows"),
                     Layout::Counted { size, slide } => {
-                        (timed.scan_snapshots(Counted { size, slide, digest: Digest::EACH_VALUE }))
+                        (timed.scan_snapshots(Counted { size, slide, summary: Summary::EACH_VALUE }))
                             .limiting_copies(size.div_ceil(slide).cast_signed())
                     }
                 };

@@ -11,8 +11,8 @@ use super::relation::{Column, Relation};
 use super::stage::label;
 use super::typing::Typed;
 use super::{Row, Type, Value};
-use crate::dataflow::{Ends, Stream};
 use crate::model::{Span, Time};
+use crate::stream::{Ends, Stream};
 
 impl Planner<'_> {
     pub(super) fn moving(

@@ -5,8 +5,8 @@ use super::order::{Direction, Place, Placed};
 use super::relation::Origin;
 use super::stage::{Stage, computed};
 use super::{Row, Value};
-use crate::dataflow::Stream;
 use crate::model::{Data, Span, Time};
+use crate::stream::Stream;
 
 impl Stage {
     /// The rows as OVER reads them, and whether they never end and `order` is that of their starts. In the order of

@@ -9,7 +9,7 @@ use super::order::Direction;
 use super::parse::Statement;
 use super::planner::Planner;
 use super::{Revision, Row, Scale, Script, Table, Type};
-use crate::dataflow::{Changes, Input, Log, Stream};
+use crate::stream::{Changes, Input, Log, Stream};
 
 pub(crate) struct Plan {
     /// There is at least one.

@@ -16,7 +16,7 @@ use super::selection::Selection;
 use super::stage::Stage;
 use super::value::heap_bytes;
 use super::{Feed, Format, Revision, Row, Scale, Table, Value, sets};
-use crate::dataflow::{Ends, Facts, Input, Stream};
+use crate::stream::{Ends, Facts, Input, Stream};
 
 /// Timely's set-up and `explain` both take time and stack for each operator.
 const MAX_RELATIONS: usize = 1_000;

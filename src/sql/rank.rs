@@ -18,8 +18,8 @@ use super::typing::Typed;
 use super::value::heap_bytes;
 use super::{Row, Type, Value};
 use crate::aggregate::{Numbering, Ranks};
-use crate::dataflow::{Ends, Holds};
 use crate::scan::{Machine, Turn};
+use crate::stream::{Ends, StateBound};
 
 pub(super) const RANKINGS: [(&str, Numbering); 3] =
     [("ROW_NUMBER", Numbering::RowNumber), ("RANK", Numbering::Rank), ("DENSE_RANK", Numbering::DenseRank)];
@@ -53,7 +53,7 @@ impl Ranking {
         let limited = move |limit: u64| {
             let ranked = match is_ordered && limit == u64::MAX {
                 true => placed
-                    .scan_as(Counter(numbering), Ends::Never, Holds::PerKey("the latest rank"))
+                    .scan_as(Counter(numbering), Ends::Never, StateBound::PerKey("the latest rank"))
                     .labelled("rank every row"),
                 false => placed.ranked(Ranks { numbering, limit }),
             };

@@ -13,8 +13,8 @@ use super::offset::{Offset, least_spread};
 use super::stage::Stage;
 use super::typing::Typed;
 use super::{Row, Type};
-use crate::dataflow::Stream;
 use crate::model::Hopping;
+use crate::stream::Stream;
 
 #[derive(Clone)]
 pub(super) struct Relation {

@@ -13,8 +13,8 @@ use super::stage::Stage;
 use super::typing::{Typed, common_type, mismatch, unify};
 use super::value::heap_bytes;
 use super::{Row, Type};
-use crate::dataflow::{SetOperation, Stream};
 use crate::model::Time;
+use crate::stream::{SetOperation, Stream};
 
 impl Relation {
     /// With its columns cast to these types.

@@ -14,8 +14,8 @@ use super::relation::{Origin, Relation};
 use super::value::heap_bytes;
 use super::{Row, Value};
 use crate::aggregate::Aggregate;
-use crate::dataflow::{Facts, Stream};
 use crate::model::{Data, Time};
+use crate::stream::{Facts, Stream};
 
 /// A part of a WHERE or ON, with its text for `explain`.
 #[derive(Clone)]

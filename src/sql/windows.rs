@@ -17,8 +17,8 @@ use super::stage::{Condition, Stage, as_exprs, label};
 use super::table_functions::Named;
 use super::value::heap_bytes;
 use super::{Row, Scale, Value};
-use crate::dataflow::{Ends, Facts, Stream};
 use crate::model::{Grid, Hopping, Span, Time, Window};
+use crate::stream::{Ends, Facts, Stream};
 
 /// Rows that are about to be put in windows.
 struct Timed {

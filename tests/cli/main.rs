@@ -2,8 +2,7 @@
 
 mod bad_input;
 mod bad_queries;
-// Crashes can be asked for only in a debug build.
-#[cfg(all(unix, debug_assertions))]
+#[cfg(unix)]
 mod checkpoints;
 mod cut_lines;
 mod debezium;

@@ -30,7 +30,7 @@ impl Gauge {
 
     pub(super) fn read(&mut self, jobs: &[Job]) -> Option<Excess> {
         let (mut parts, mut operators) = (BTreeMap::new(), vec![0; self.peaks.len()]);
-        for holding in jobs.iter().flat_map(|job| job.run.holdings()) {
+        for holding in jobs.iter().flat_map(|job| job.run.state_sizes()) {
             let (process, bytes) = (holding.worker / self.workers, holding.size.bytes as u64);
             operators[process] += if holding.part[0] == "operator" { bytes } else { 0 };
             *parts.entry((process, holding.part)).or_default() += bytes;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::{Job, Replay, unrecorded};
-use crate::checkpoint::{Folder, Timer};
 use crate::cli::failure::Failure;
+use crate::engine::checkpoint::{Folder, Timer};
 use crate::io::{Mark, Marker, Record, Recorder, Saved, SavedJob, SavedState, Spools, sync_file};
 use crate::model::Time;
 use crate::sql::Scale;

@@ -7,12 +7,12 @@ use clap::Args;
 
 use super::contents::{Comparison, Contents};
 use crate::Options;
-use crate::checkpoint::{Folder, Format, Interval, Log, Timer};
 use crate::cli::failure::{Failure, tell, warn};
 use crate::cli::outputs::Files;
 use crate::cli::replay::Keeper;
-use crate::codec::Terms;
-use crate::dataflow::unfit;
+use crate::codec::Fingerprint;
+use crate::consistency::incompatible;
+use crate::engine::checkpoint::{Folder, Format, Interval, Log, Timer};
 use crate::io::{Resumed, Saved, SavedState, Source, printable};
 use crate::sql::{Connector, Duration, Plan};
 
@@ -101,7 +101,7 @@ impl Earlier {
 fn find_grown(
     plan: &Plan,
     stored: &[(usize, Contents)],
-    earlier: &Terms,
+    earlier: &Fingerprint,
     folder: &Path,
 ) -> Result<Vec<usize>, Failure> {
     let mut grown = Vec::new();
@@ -135,14 +135,14 @@ impl CheckpointFlags {
         &self,
         files: &Files,
         plan: &Plan,
-        terms: impl FnOnce() -> (Terms, Vec<(usize, Contents)>),
+        terms: impl FnOnce() -> (Fingerprint, Vec<(usize, Contents)>),
     ) -> Result<Option<Start>, Failure> {
         let Some(path) = &self.checkpoint else { return Ok(Some(Start::default())) };
         files.check_outside_inputs(path, "--checkpoint")?;
         let (terms, stored) = terms();
         let (mut folder, checkpoint) = Folder::open(path, terms).map_err(Failure::refusal)?;
         for (_, contents) in &stored {
-            folder.add_terms(contents.terms());
+            folder.extend_fingerprint(contents.terms());
         }
         let (logged, log) = folder.open_log().map_err(Failure::refusal)?;
         folder.warnings.iter().for_each(|warning| warn(warning));
@@ -150,10 +150,10 @@ impl CheckpointFlags {
         let Some(checkpoint) = checkpoint else {
             return Ok(Some(Start { keeping: keeping(RandomState::new().hash_one(path)), earlier: None }));
         };
-        let grown = find_grown(plan, &stored, &checkpoint.terms, path)?;
+        let grown = find_grown(plan, &stored, &checkpoint.fingerprint, path)?;
         let format = checkpoint.format;
         let shown = printable(&path.display().to_string());
-        match format.decode(&checkpoint.state).map_err(|why| Failure::refusal(unfit(why)))? {
+        match format.decode(&checkpoint.state).map_err(|why| Failure::refusal(incompatible(why)))? {
             Saved::Finished => {
                 if let Some(&input) = grown.first() {
                     return Err(refuse_growth(

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use twox_hash::XxHash64;
 
-use crate::codec::{Terms, hash_next};
+use crate::codec::{Fingerprint, hash_next};
 use crate::io::Listing;
 
 /// How many bytes may be hashed in search of the length that format 1 does not give, which takes about a second.
@@ -79,14 +79,14 @@ impl Contents {
         format!("extent of {}", term_of(&self.table))
     }
 
-    pub fn terms(&self) -> Terms {
+    pub fn terms(&self) -> Fingerprint {
         let last_length = self.files.last().map_or(0, |file| file.length);
         let extent = format!("{} {last_length}", self.files.len());
-        Terms::default().with(term_of(&self.table), &self.digest).with(self.extent_term(), extent)
+        Fingerprint::default().with(term_of(&self.table), &self.digest).with(self.extent_term(), extent)
     }
 
     /// `earlier` are a checkpoint's terms.
-    pub fn compare(&self, earlier: &Terms) -> io::Result<Comparison> {
+    pub fn compare(&self, earlier: &Fingerprint) -> io::Result<Comparison> {
         let Some(digest) = earlier.get(&term_of(&self.table)).filter(|digest| *digest != self.digest) else {
             return Ok(Comparison::Same);
         };

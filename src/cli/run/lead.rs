@@ -17,18 +17,19 @@ use crate::cli::sharing::groups;
 use crate::cli::sinks::Destination;
 use crate::cli::summary;
 use crate::cli::writing::Writing;
-use crate::cluster::Cluster;
-use crate::codec::Terms;
-use crate::dataflow::{Revision, unfit};
+use crate::codec::Fingerprint;
+use crate::consistency::incompatible;
+use crate::engine::cluster::Cluster;
 use crate::io::{LateOutput, Mark, Merge, Recorder, SavedJob, Scales, Sealers};
 use crate::sql::Plan;
+use crate::stream::Revision;
 use crate::{Error, Options};
 
 pub(super) fn lead(
     arguments: &Arguments,
     query: &mut Query,
     plan: Plan,
-    terms: Terms,
+    terms: Fingerprint,
     cluster: Option<&Cluster>,
 ) -> Result<(), Failure> {
     let flags = &arguments.output;
@@ -141,7 +142,7 @@ fn start_jobs(
     let groups = groups(plan, options);
     let sizes = || groups.iter().map(|group| group.results.len());
     if saved.as_ref().is_some_and(|saved| !sizes().eq(saved.iter().map(|job| job.sinks.len()))) {
-        return Err(Failure::refusal(unfit("it is of other results")));
+        return Err(Failure::refusal(incompatible("it is of other results")));
     }
     let (mut saved, are_several, mut started) = (saved.into_iter().flatten(), groups.len() > 1, Vec::new());
     for group in groups {

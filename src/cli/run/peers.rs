@@ -9,10 +9,10 @@ use super::Arguments;
 use crate::cli::failure::Failure;
 use crate::cli::query::Query;
 use crate::cli::sharing::groups;
-use crate::cluster::{Cluster, check};
-use crate::codec::Terms;
-use crate::dataflow::Revision;
+use crate::codec::Fingerprint;
+use crate::engine::cluster::{Cluster, check};
 use crate::sql::{Duration, Scale};
+use crate::stream::Revision;
 use crate::{Engine, Error, Options};
 
 /// How long a process has to stop by itself once the cluster has failed.
@@ -44,7 +44,7 @@ impl PeerFlags {
     }
 
     /// Waits for all the others, if there is a cluster.
-    pub fn join(&self, options: &Options, terms: &Terms) -> Result<Option<Cluster>, Failure> {
+    pub fn join(&self, options: &Options, terms: &Fingerprint) -> Result<Option<Cluster>, Failure> {
         let Some(process) = self.process else { return Ok(None) };
         if options.engine != Engine::Timely {
             return Err(Failure::call("only the timely engine runs on a cluster", "leave out --engine"));
@@ -71,12 +71,15 @@ impl PeerFlags {
 /// Tells the other processes the scale of time and the rules to plan by, which only the inputs and the checkpoint show;
 /// or that there is nothing to do.
 pub(super) fn brief(cluster: Option<&Cluster>, rules: Option<(Scale, Revision)>) -> Result<(), Failure> {
-    cluster.map_or(Ok(()), |cluster| cluster.open_lane(&Terms::default())?.tell_all(&rules)).map_err(Failure::of_run)
+    cluster
+        .map_or(Ok(()), |cluster| cluster.open_channel(&Fingerprint::default())?.broadcast(&rules))
+        .map_err(Failure::of_run)
 }
 
 pub(super) fn serve(arguments: &Arguments, query: &mut Query, cluster: &Cluster) -> Result<(), Failure> {
-    let briefed =
-        cluster.open_lane(&Terms::default()).and_then(|lane| Ok((lane.hear::<Option<(Scale, Revision)>>(0)?, lane)));
+    let briefed = cluster
+        .open_channel(&Fingerprint::default())
+        .and_then(|lane| Ok((lane.receive::<Option<(Scale, Revision)>>(0)?, lane)));
     let (rules, _lane) = briefed.map_err(Failure::of_run)?;
     if let Some((scale, revision)) = rules {
         query.set_revision(revision);

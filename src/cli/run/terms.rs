@@ -7,7 +7,7 @@ use super::contents::{Contents, term_of};
 use crate::Options;
 use crate::cli::query::Query;
 use crate::cli::sinks::ResultFlags;
-use crate::codec::{Terms, digest};
+use crate::codec::{Fingerprint, digest};
 use crate::sql::{Answer, Connector, Plan, Table};
 
 fn whose(result: &Answer) -> String {
@@ -15,8 +15,8 @@ fn whose(result: &Answer) -> String {
 }
 
 /// `options` has each result's.
-pub(super) fn of_query(query: &Query, plan: &Plan, options: &[Options], flags: &ResultFlags) -> Terms {
-    let terms = Terms::default().with("writer", "the command line");
+pub(super) fn of_query(query: &Query, plan: &Plan, options: &[Options], flags: &ResultFlags) -> Fingerprint {
+    let terms = Fingerprint::default().with("writer", "the command line");
     let terms = terms.with("query", digest(query.text.replace("\r\n", "\n").trim()));
     plan.results.iter().zip(options).fold(terms, |terms, (result, options)| {
         terms.and(options.fingerprint(&whose(result))).with(format!("--emit{}", whose(result)), flags.mode(result))
@@ -29,8 +29,8 @@ pub(super) fn of_files(
     plan: &Plan,
     flags: &ResultFlags,
     side_files: &[(&str, Option<&Path>)],
-) -> (Terms, Vec<(usize, Contents)>) {
-    let mut terms = Terms::default();
+) -> (Fingerprint, Vec<(usize, Contents)>) {
+    let mut terms = Fingerprint::default();
     let mut stored = Vec::new();
     for (input, (table, _)) in plan.inputs.iter().enumerate() {
         match contents_of(table) {

@@ -3,8 +3,8 @@
 use crate::cli::failure::{Failure, tell, warn};
 use crate::cli::query::Query;
 use crate::cli::sinks::ResultFlags;
-use crate::dataflow::Revision;
 use crate::sql::{Connector, Plan, Table};
+use crate::stream::Revision;
 
 pub(super) enum Upgrade {
     /// The checkpoint fits this plan.

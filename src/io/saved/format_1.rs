@@ -1,12 +1,11 @@
-//! Format 1's types of sources, sinks and the log. [`crate::checkpoint::format_1`] says how to add one.
+//! Format 1's types of sources, sinks and the log. [`crate::engine::checkpoint::format_1`] says how to add one.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::checkpoint::Stored;
-use crate::checkpoint::format_1::SavedRun;
-use crate::dataflow::Revision;
+use crate::engine::checkpoint::Stored;
+use crate::engine::checkpoint::format_1::SavedRun;
 use crate::io::parts::Count;
 use crate::io::sources::item::Item;
 use crate::io::sources::position::{Bookmark, Position};
@@ -15,6 +14,7 @@ use crate::io::text_table::Measured;
 use crate::io::{Body, Place, SavedRecorder, Sealers};
 use crate::model::{Event, Time};
 use crate::sql::{Row, Scale};
+use crate::stream::Revision;
 
 /// Today's types.
 mod new {

@@ -4,10 +4,11 @@ mod format_1;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataflow::{Revision, SavedRun};
+use crate::engine::SavedRun;
 use crate::io::{Mark, SavedEmitter, SavedInputs, SavedRecorder, Sealers};
 use crate::model::Time;
 use crate::sql::Scale;
+use crate::stream::Revision;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Saved {

@@ -13,7 +13,7 @@ use super::leaps::Leaps;
 use super::position::{Bookmark, Bookmarks, Position, RecordDigest};
 use super::record::Record;
 use super::timing::Progress;
-use crate::checkpoint::{Log, LogReader};
+use crate::engine::checkpoint::{Log, LogReader};
 use crate::io::{DataError, Result};
 use crate::model::Time;
 

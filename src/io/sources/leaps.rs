@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Body;
 use super::timing::Parsed;
-use crate::consistency::{Following, LOOKAHEAD, LeapGuard};
+use crate::consistency::{LOOKAHEAD, LeapGuard, NextTimes};
 use crate::model::Time;
 
 /// The records after the one being judged, as far as they have been read.
@@ -77,7 +77,7 @@ impl Leaps {
         let mut leap = None;
         for (index, guard) in guards.iter_mut().enumerate() {
             if let Body::Sync(time) = record.body {
-                guard.bear_out(time);
+                guard.confirm(time);
             }
             let Some(time) = record.judged_times[index] else { continue };
             if guard.take_if_ordinary(time) {
@@ -85,10 +85,10 @@ impl Leaps {
             }
             let following = || ahead.iter().filter(|next| next.place.partition() == record.place.partition());
             if following().any(|next| matches!(next.body, Body::Sync(synced) if synced >= time && synced.is_finite())) {
-                guard.bear_out(time);
+                guard.confirm(time);
             }
             let times = Vec::from_iter(following().filter_map(|next| next.judged_times[index]));
-            if !guard.judge(time, arrival, Following { times: &times, is_complete: ahead.is_complete }) {
+            if !guard.judge(time, arrival, NextTimes { times: &times, is_complete: ahead.is_complete }) {
                 leap = leap.or(Some(time));
             }
         }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::item::Place;
 use crate::consistency::{Error, Message};
-use crate::dataflow::Run;
+use crate::engine::Run;
 use crate::io::DataError;
 use crate::model::{Event, Time};
 use crate::sql::{Feed, Row};

@@ -27,8 +27,8 @@ use super::tokens::WITHIN_QUOTE;
 use super::value::heap_bytes;
 use super::windows::as_windows_read;
 use super::{Row, unique_names};
-use crate::dataflow::{Ends, Holds};
 use crate::model::Span;
+use crate::stream::{Ends, StateBound};
 
 impl Planner<'_> {
     /// `input` is the table of `clause`.
@@ -129,8 +129,8 @@ impl Planner<'_> {
             is_nested || variable.is_none_or(|variable| program.can_begin_with(variable, *rows))
         });
         let holds = match (within, reads_outside) {
-            (Some(_), false) => Holds::Bounded("each partial match, until its time is up"),
-            _ => Holds::PerKey("its partial matches, and the rows that PREV reads"),
+            (Some(_), false) => StateBound::Bounded("each partial match, until its time is up"),
+            _ => StateBound::PerKey("its partial matches, and the rows that PREV reads"),
         };
         let (within, end) = (within.map_or(Span::INFINITY, Span::new), self.scale.last_instant());
         let machine = Recognizer {

@@ -62,6 +62,7 @@ fn attempt(case: &Case, flags: &str, stage: &str, dice: &mut Dice) -> bool {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn no_crash_changes_a_byte() {
     let wanted = std::env::var("KILLS").map_or(60, |kills| kills.parse().unwrap());
     let (mut kills, mut stages) = (BTreeMap::<&str, usize>::new(), STAGES.into_iter().cycle());

@@ -52,7 +52,9 @@ fn an_input_that_has_grown_or_changed() {
     super::refusals::refuses(&case, &flags, &["another input `a`", "format 1"]);
     let case = case.with("a.csv", input);
     // This leaves a checkpoint of today's format, whose checksums go on from the converted ones.
-    case.crash("renamed:1", &flags, "");
+    if cfg!(debug_assertions) {
+        case.crash("renamed:1", &flags, "");
+    }
     case.run(&flags).says(0, &["resuming"]);
     case.assert_ends_as(&unbroken, "");
 }

@@ -25,6 +25,7 @@ fn assert_resumes(case: &Case, flags: &str) {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn every_query_ends_as_an_unbroken_run_on_the_grown_inputs() {
     for (seed, query) in (0..).zip(QUERIES) {
         let with_rows = |case, rows| with_inputs(case, seed, rows, 3);
@@ -44,6 +45,7 @@ fn every_query_ends_as_an_unbroken_run_on_the_grown_inputs() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_folder_may_grow_only_at_its_end() {
     let case = counting();
     fs::create_dir(case.path("in")).unwrap();
@@ -61,6 +63,7 @@ fn a_folder_may_grow_only_at_its_end() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn an_end_that_was_read_is_final() {
     let case = counting();
     case.crash("renamed:6", KEPT, "");
@@ -72,6 +75,7 @@ fn an_end_that_was_read_is_final() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_cut_line_may_be_continued_unless_it_was_read() {
     let cut = || counting().with("t.csv", format!("{HEADER}{}48,16", rows(0..16)));
     let case = cut();
@@ -88,6 +92,7 @@ fn a_cut_line_may_be_continued_unless_it_was_read() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn sorted_rows_may_not_fall_among_those_already_read() {
     let crashed = || {
         let case = counting().with("q.sql", WINDOWED_COUNT.replace("'t.csv'", "'t.csv', 'sort' = 'true'"));

@@ -159,6 +159,7 @@ fn counting() -> Case {
 const KEPT: &str = "--output out.changes --checkpoint saved --checkpoint-every 4";
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_window_that_was_waiting_appears_after_a_restart() {
     let case = Case::new(
         "CREATE TABLE t (k STRING, ts INT, WATERMARK FOR ts AS ts) WITH ('path' = 't.csv');
@@ -173,6 +174,7 @@ fn a_window_that_was_waiting_appears_after_a_restart() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn nothing_is_said_twice_after_two_restarts() {
     let case = Case::new(
         "CREATE TABLE t (v INT, ts INT) WITH ('path' = 't.csv', 'valid.start' = 'ts'); SELECT SUM(v) AS s FROM t",
@@ -190,6 +192,7 @@ fn nothing_is_said_twice_after_two_restarts() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn two_are_kept_and_a_finished_run_is_left_alone() {
     let case = counting();
     case.crash("created:5", KEPT, "");
@@ -204,6 +207,7 @@ fn two_are_kept_and_a_finished_run_is_left_alone() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_damaged_checkpoint_gives_way_to_the_one_before() {
     for seed in 0..4 {
         let case = counting();

@@ -21,6 +21,7 @@ pub(super) fn refuses(case: &Case, flags: &str, parts: &[&str]) {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn other_settings() {
     let case = crashed();
     for (flags, says) in [
@@ -39,6 +40,7 @@ fn other_settings() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn another_query_or_input() {
     refuses(
         &crashed().with("q.sql", WINDOWED_COUNT.replace("COUNT(*)", "MAX(ts)")),
@@ -58,6 +60,7 @@ fn another_query_or_input() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn an_output_that_has_changed() {
     let case = crashed();
     let written = case.read("out.changes");
@@ -66,6 +69,7 @@ fn an_output_that_has_changed() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn an_output_that_was_altered_far_from_its_end() {
     let flags = "--late drop --late-output late --record r --checkpoint saved --checkpoint-every 500";
     for (output, files) in
@@ -88,6 +92,7 @@ fn an_output_that_was_altered_far_from_its_end() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_published_part_may_be_removed_but_not_altered() {
     let case = counting().with(
         "q.sql",
@@ -107,6 +112,7 @@ fn a_published_part_may_be_removed_but_not_altered() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_file_in_place_of_a_device() {
     let case = counting();
     let flags = |output: &str, late: &str| {
@@ -119,6 +125,7 @@ fn a_file_in_place_of_a_device() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_newer_format() {
     let (case, name) = (crashed(), "saved/checkpoint-00000003");
     let mut bytes = fs::read(case.path(name)).unwrap();
@@ -129,6 +136,7 @@ fn a_newer_format() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_folder_in_which_none_is_whole() {
     let case = crashed();
     case.checkpoints().iter().for_each(|name| case.damage(name, &mut Dice(1)));

@@ -129,6 +129,7 @@ fn a_pipes_writer_may_start_again_or_go_on() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn a_pipe_that_has_ended_need_not_be_written_again() {
     let (case, flags) = (counting(), "--output out.changes --checkpoint saved --input t=-");
     case.crash("created:2", flags, &case.read("t.csv"));
@@ -137,6 +138,7 @@ fn a_pipe_that_has_ended_need_not_be_written_again() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn new_rows_in_a_pipe_that_has_ended_are_refused() {
     let case = counting();
     let flags = "--output out.changes --checkpoint saved --input t=-";
@@ -150,6 +152,7 @@ fn new_rows_in_a_pipe_that_has_ended_are_refused() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to crash")]
 fn stdout_repeats_only_what_followed_the_checkpoint() {
     let (case, flags) = (counting(), "--checkpoint saved --checkpoint-every 8");
     let (first, second) = (case.crash("created:3", flags, "").stdout, case.run(flags).ok());

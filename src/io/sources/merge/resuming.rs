@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use super::{Merge, Next};
-use crate::checkpoint::Log;
 use crate::consistency::next_arrival;
+use crate::engine::checkpoint::Log;
 use crate::io::Result;
 use crate::io::sources::Records;
 use crate::io::sources::journal::{Entry, Journal, Resumed, SavedInput, SavedInputs, unfit_log};

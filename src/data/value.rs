@@ -1,0 +1,229 @@
+//! SQL's values and types, and values as text.
+
+use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::{decimal, time};
+use crate::model::Float;
+
+pub(crate) type Row = Vec<Value>;
+
+/// A value. Its column's [`Type`] says how to read it, and within one type values sort as SQL's do. It is part of
+/// checkpoint format 1.
+#[derive(Debug, Default, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Value {
+    #[default]
+    Null,
+    Boolean(bool),
+    /// An integer, or the microseconds of a date, a timestamp or an interval.
+    Integer(i64),
+    Double(Float),
+    Decimal(decimal::Unscaled),
+    String(SmolStr),
+}
+
+// Keys and times are mostly integers. These three try for that first, where the derived ones would go through a table.
+
+impl Clone for Value {
+    #[inline]
+    fn clone(&self) -> Value {
+        #[inline(never)]
+        fn of_any(value: &Value) -> Value {
+            match value {
+                Value::Null => Value::Null,
+                Value::Boolean(boolean) => Value::Boolean(*boolean),
+                Value::Integer(integer) => Value::Integer(*integer),
+                Value::Double(double) => Value::Double(*double),
+                Value::Decimal(unscaled) => Value::Decimal(*unscaled),
+                Value::String(string) => Value::String(string.clone()),
+            }
+        }
+        self.integer().map_or_else(|| of_any(self), Value::Integer)
+    }
+
+    #[inline]
+    fn clone_from(&mut self, other: &Value) {
+        match *other {
+            Value::Integer(integer) => self.set_integer(integer),
+            _ => *self = other.clone(),
+        }
+    }
+}
+
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Integer(own), Value::Integer(other)) => own == other,
+            _ => self.cmp(other).is_eq(),
+        }
+    }
+}
+
+/// A column's values are of one type, so the variant is left out.
+impl Hash for Value {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Value::Integer(integer) => integer.hash(state),
+            Value::String(string) => string.hash(state),
+            Value::Double(double) => double.hash(state),
+            Value::Decimal(unscaled) => unscaled.hash(state),
+            Value::Boolean(boolean) => boolean.hash(state),
+            Value::Null => i64::MIN.hash(state),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    /// The type of a bare `NULL`.
+    Null,
+    Boolean,
+    Int,
+    BigInt,
+    Double,
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    String,
+    Date,
+    Timestamp,
+    Interval,
+}
+
+impl Value {
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+
+    pub fn double(number: f64) -> Value {
+        Value::Double(Float::new(number))
+    }
+
+    /// A decimal's digits, without its point.
+    pub fn unscaled(&self) -> Option<i128> {
+        if let Value::Decimal(unscaled) = self { Some(unscaled.get()) } else { None }
+    }
+
+    #[inline]
+    pub fn integer(&self) -> Option<i64> {
+        if let Value::Integer(integer) = self { Some(*integer) } else { None }
+    }
+
+    /// An assignment would build the value aside and copy it whole, which stalls until its parts have been stored.
+    #[inline]
+    pub fn set_integer(&mut self, integer: i64) {
+        if let Value::Integer(own) = self { *own = integer } else { *self = Value::Integer(integer) }
+    }
+
+    /// Appends the text that [`Type::parse`] reads back. NULL has none.
+    pub fn write(&self, of_type: Type, text: &mut String) {
+        // Writing to a string cannot fail.
+        let _ = match (self, of_type) {
+            (Value::Null, _) => Ok(()),
+            (Value::Boolean(boolean), _) => write!(text, "{boolean}"),
+            (Value::Integer(micros), Type::Date) => time::write_date(*micros, text),
+            (Value::Integer(micros), Type::Timestamp) => time::write_timestamp(*micros, text),
+            (Value::Integer(micros), Type::Interval) => write!(text, "{}", jiff::SignedDuration::from_micros(*micros)),
+            (Value::Integer(integer), _) => write!(text, "{integer}"),
+            (Value::Double(double), _) if double.get() == f64::INFINITY => write!(text, "Infinity"),
+            (Value::Double(double), _) if double.get() == f64::NEG_INFINITY => write!(text, "-Infinity"),
+            (Value::Double(double), _) => write!(text, "{double:?}"),
+            (Value::Decimal(unscaled), _) => decimal::write(unscaled.get(), of_type.scale(), text),
+            (Value::String(string), _) => text.write_str(string),
+        };
+    }
+
+    pub fn to_text(&self, of_type: Type) -> String {
+        let mut text = String::new();
+        self.write(of_type, &mut text);
+        text
+    }
+}
+
+impl Type {
+    pub fn is_integer(self) -> bool {
+        matches!(self, Type::Int | Type::BigInt)
+    }
+
+    pub fn is_number(self) -> bool {
+        self.is_integer() || matches!(self, Type::Double | Type::Decimal { .. })
+    }
+
+    pub fn is_instant(self) -> bool {
+        matches!(self, Type::Date | Type::Timestamp)
+    }
+
+    /// The digits after the point.
+    pub fn scale(self) -> u8 {
+        if let Type::Decimal { scale, .. } = self { scale } else { 0 }
+    }
+
+    /// Reads a value of this type. Spaces around anything but a string are passed over.
+    pub fn parse(self, text: &str) -> Option<Value> {
+        let word = text.trim_ascii();
+        Some(match self {
+            Type::Null => return None,
+            Type::String => Value::String(text.into()),
+            Type::Boolean if word.eq_ignore_ascii_case("true") || word == "1" => Value::Boolean(true),
+            Type::Boolean if word.eq_ignore_ascii_case("false") || word == "0" => Value::Boolean(false),
+            Type::Boolean => return None,
+            Type::Int => Value::Integer(word.parse::<i32>().ok()?.into()),
+            Type::BigInt => Value::Integer(word.parse().ok()?),
+            Type::Double => {
+                // Digits that round to infinity are out of range, not a way to spell it.
+                let overflows = |number: &f64| number.is_infinite() && word.bytes().any(|byte| byte.is_ascii_digit());
+                Value::double(word.parse().ok().filter(|number| !overflows(number))?)
+            }
+            Type::Decimal { precision, scale } => Value::Decimal(decimal::parse(word, precision, scale)?),
+            Type::Date => Value::Integer(time::parse_date(word)?),
+            Type::Timestamp => Value::Integer(time::parse_timestamp(word)?),
+            Type::Interval => Value::Integer(word.parse::<jiff::SignedDuration>().ok()?.as_micros().try_into().ok()?),
+        })
+    }
+
+    /// What [`parse`](Self::parse) takes, for one who gave it something else.
+    pub fn expectation(self) -> String {
+        match self {
+            Type::Boolean => "true or false".into(),
+            Type::Int => "a whole number within ±2147483647 (BIGINT holds more, DOUBLE holds fractions)".into(),
+            Type::BigInt => "a whole number within ±9223372036854775807".into(),
+            Type::Double => "a number such as 12.5 or 1e-3".into(),
+            Type::Decimal { precision, scale } => {
+                format!("a number with at most {} digits before the point", precision - scale)
+            }
+            Type::Date => "a date such as 2024-03-01".into(),
+            Type::Timestamp => "a time such as 2024-03-01 10:00:00 or 2024-03-01T10:00:00.5+01:00".into(),
+            Type::Interval => "a duration such as PT5M".into(),
+            Type::Null | Type::String => "text".into(),
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Type::Null => "NULL",
+            Type::Boolean => "BOOLEAN",
+            Type::Int => "INT",
+            Type::BigInt => "BIGINT",
+            Type::Double => "DOUBLE",
+            Type::Decimal { precision, scale } => return write!(f, "DECIMAL({precision}, {scale})"),
+            Type::String => "STRING",
+            Type::Date => "DATE",
+            Type::Timestamp => "TIMESTAMP",
+            Type::Interval => "INTERVAL",
+        })
+    }
+}
+
+/// What a row of so many columns owns on the heap.
+pub(crate) fn heap_bytes(columns: usize) -> usize {
+    columns * size_of::<Value>()
+}

@@ -1,0 +1,279 @@
+//! The twin: runs a graph on differential dataflow, with whole events as data and steps as time.
+//!
+//! A retraction is −1 of the event as it was and +1 of the event as it is, so differential's own
+//! operators do all the correcting. They know nothing of valid time, so nothing is freed behind the
+//! seal, and `reduce` and `scan` go through a key's whole history whenever that changes.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::iter;
+use std::rc::Rc;
+
+use differential_dataflow::input::InputSession;
+use differential_dataflow::{AsCollection, VecCollection};
+use itertools::Itertools;
+use timely::dataflow::ProbeHandle;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Operator;
+use timely::worker::Worker;
+
+use crate::consistency::Schedule;
+use crate::engine::checking::CheckingEngine;
+use crate::engine::local_worker;
+use crate::model::{Change, Data, Event, History, Span, Time};
+use crate::operators::custom::break_off;
+use crate::operators::flat_map::Fault;
+use crate::operators::{Frontier, Size, Stamped};
+use crate::scan::timer_fault;
+use crate::stream::graph::Graph;
+use crate::stream::graph::logical_op::{AnyBag, AnyMachine, AnyRow, LogicalOp};
+use crate::stream::pipeline::task::Response;
+
+type Events<'s, R = AnyRow> = VecCollection<'s, u64, Event<R>, isize>;
+type Updates = Vec<(Event<AnyRow>, isize)>;
+
+pub(crate) struct DifferentialEngine {
+    sources: Vec<InputSession<u64, Event<AnyRow>, isize>>,
+    probe: ProbeHandle<u64>,
+    worker: Worker,
+    batch: Rc<RefCell<CurrentBatch>>,
+    /// How many events the stateful operators have been given, net.
+    held: isize,
+}
+
+/// What the operators are told of the batch under way, and what they tell of it.
+#[derive(Default)]
+struct CurrentBatch {
+    first_step: u64,
+    frontiers: Vec<Frontier>,
+    response: Response<AnyRow>,
+    growth_by_step: BTreeMap<u64, isize>,
+}
+
+impl DifferentialEngine {
+    pub fn new(graph: &Graph) -> Self {
+        let mut sources: Vec<_> = graph.sources().map(|_| InputSession::new()).collect();
+        let (mut worker, probe, batch) = (local_worker(), ProbeHandle::new(), Rc::default());
+        worker.dataflow(|scope| {
+            let twin = Twin { batch: Rc::clone(&batch), probe: &probe };
+            let inputs = sources.iter_mut().map(|source| source.to_collection(scope)).collect();
+            let output = graph.fold(inputs, |node, inputs| twin.operator(node.logic.meaning(), node.facts.lag, inputs));
+            twin.report(output, |response| &mut response.changes);
+        });
+        DifferentialEngine { sources, probe, worker, batch, held: 0 }
+    }
+}
+
+impl CheckingEngine for DifferentialEngine {
+    fn answer(&mut self, schedule: &Schedule, changes: Vec<Vec<Stamped<AnyRow>>>) -> Response<AnyRow> {
+        let first_step = self.batch.borrow().first_step;
+        let open_step = first_step + schedule.steps.len() as u64;
+        self.batch.borrow_mut().frontiers = schedule.steps.iter().map(|step| step.frontier).collect();
+        for (source, changes) in self.sources.iter_mut().zip(changes) {
+            for Stamped { step, change: Change { start, old_end, new_end, row } } in changes {
+                for (end, copies) in [(old_end, -1), (new_end, 1)].into_iter().filter(|(end, _)| start < *end) {
+                    source.update_at(Event::new(start, end, row.clone()), first_step + u64::from(step), copies);
+                }
+            }
+            source.advance_to(open_step);
+            source.flush();
+        }
+        self.worker.step_while(|| self.probe.less_than(&open_step));
+
+        let batch = &mut *self.batch.borrow_mut();
+        batch.first_step = open_step;
+        let mut response = std::mem::take(&mut batch.response);
+        response.changes.sort_by_key(|stamped| stamped.step);
+        response.faults.sort_by_key(|stamped| stamped.step);
+        let sizes = schedule.measured.iter().map(|&index| {
+            let steps_so_far = batch.growth_by_step.extract_if(..=first_step + u64::from(index), |_, _| true);
+            self.held += steps_so_far.map(|(_, growth)| growth).sum::<isize>();
+            Size::of::<(Event<AnyRow>, u64, isize)>(self.held.unsigned_abs(), 0)
+        });
+        response.sizes.push(sizes.collect());
+        response
+    }
+}
+
+struct Twin<'a> {
+    batch: Rc<RefCell<CurrentBatch>>,
+    probe: &'a ProbeHandle<u64>,
+}
+
+impl Twin<'_> {
+    fn operator<'s>(&self, meaning: LogicalOp, lag: Span, mut inputs: Vec<Events<'s>>) -> Events<'s> {
+        let input = inputs.remove(0);
+        match meaning {
+            LogicalOp::Source(_) => input,
+            LogicalOp::FlatMap(rows) => {
+                let images = input.map(move |Event { start, end, row }| (start, end, rows(&row, start)));
+                let faults = images.clone().flat_map(|(start, end, rows)| Some(Event::new(start, end, rows.err()?)));
+                self.report::<Fault>(faults, |response| &mut response.faults);
+                images
+                    .flat_map(|(start, end, rows)| rows.into_iter().flatten().map(move |row| Event { start, end, row }))
+            }
+            LogicalOp::AlterLifetime(lifetime) => input.flat_map(move |Event { start, end, row }| {
+                let (start, end) = lifetime(&row, start, end);
+                (start < end).then_some(Event { start, end, row })
+            }),
+            LogicalOp::Union => input.concatenate(inputs),
+            LogicalOp::Join { keys: [left_key, right_key], pair } => {
+                let left = self.counted(input).map(move |event| (left_key(&event.row), event));
+                let right = self.counted(inputs.remove(0)).map(move |event| (right_key(&event.row), event));
+                let pairs = left.join_map(right, move |_, left, right| {
+                    let (start, end) = (left.start.max(right.start), left.end.min(right.end));
+                    (start < end).then(|| pair(&left.row, &right.row)).flatten().map(|row| Event { start, end, row })
+                });
+                pairs.flat_map(|event| event)
+            }
+            LogicalOp::Reduce { key, new_bag, .. } => {
+                let keyed = self.counted(input).map(move |event| (key(&event.row), event));
+                let results = keyed.reduce(move |key, events, results| sweep(key, events, &mut *new_bag(), results));
+                self.by_step(results.map(|(_, event)| event), lag, veil())
+            }
+            LogicalOp::Scan { key, new_machine, .. } => {
+                let keyed = self.counted(input).map(move |event| (key(&event.row), (event.start, event.row)));
+                let results = keyed.reduce(move |key, rows, results| drive(&mut *new_machine(key), rows, results));
+                self.by_step(results.map(|(_, event)| event), lag, veil())
+            }
+            LogicalOp::Veil(delay) => {
+                let mut veil = veil();
+                self.by_step(input, lag, move |frontier, updates| veil(frontier.delayed(delay), updates))
+            }
+            LogicalOp::Custom(output) => self.by_step(self.counted(input), lag, from_scratch(output)),
+        }
+    }
+
+    fn counted<'s>(&self, events: Events<'s>) -> Events<'s> {
+        let batch = Rc::clone(&self.batch);
+        let count = move |(_, step, copies): &(_, u64, isize)| {
+            *batch.borrow_mut().growth_by_step.entry(*step).or_default() += copies;
+        };
+        events.inspect(count).probe_with(self.probe)
+    }
+
+    /// Adds each step's net updates to a list of the response, once the step is over.
+    fn report<R: Data>(&self, events: Events<'_, R>, list: fn(&mut Response<AnyRow>) -> &mut Vec<Stamped<R>>) {
+        let batch = Rc::clone(&self.batch);
+        let record = move |(event, step, copies): &(Event<R>, u64, isize)| {
+            let batch = &mut *batch.borrow_mut();
+            let change = if *copies > 0 { Change::insert(event.clone()) } else { Change::remove(event.clone()) };
+            let stamped = Stamped { step: (step - batch.first_step) as u32, change };
+            list(&mut batch.response).extend(iter::repeat_n(stamped, copies.unsigned_abs()));
+        };
+        events.consolidate().inspect(record).probe_with(self.probe);
+    }
+
+    /// Gives `logic` each step's frontier and updates, in order, even where there are no updates.
+    fn by_step<'s>(
+        &self,
+        events: Events<'s>,
+        lag: Span,
+        mut logic: impl FnMut(Frontier, Updates) -> Updates + 'static,
+    ) -> Events<'s> {
+        let batch = Rc::clone(&self.batch);
+        let stepped = events.inner.unary_frontier(Pipeline, "ByStep", |capability, _| {
+            let (mut capability, mut waiting) = (Some(capability), BTreeMap::<u64, Updates>::new());
+            move |(input, progress), output| {
+                input.for_each(|_, updates| {
+                    updates
+                        .drain(..)
+                        .for_each(|(event, step, copies)| waiting.entry(step).or_default().push((event, copies)));
+                });
+                let (Some(next), Some(&open_step)) = (capability.as_mut(), progress.frontier().first()) else {
+                    capability = None;
+                    return;
+                };
+                let mut said = Vec::new();
+                for step in *next.time()..open_step {
+                    let frontier = batch.borrow().frontiers[(step - batch.borrow().first_step) as usize].held_back(lag);
+                    let updates = logic(frontier, waiting.remove(&step).unwrap_or_default());
+                    said.extend(updates.into_iter().map(|(event, copies)| (event, step, copies)));
+                }
+                output.session(next).give_container(&mut said);
+                next.downgrade(&open_step);
+            }
+        });
+        stepped.as_collection()
+    }
+}
+
+/// One key's results in maximal intervals, from all its events.
+fn sweep(key: &AnyRow, events: &[(&Event<AnyRow>, isize)], bag: &mut dyn AnyBag, results: &mut Updates) {
+    let copies = events.iter().flat_map(|&(event, copies)| iter::repeat_n(event, copies.unsigned_abs()));
+    let (mut entering, mut leaving) = (copies.clone().peekable(), copies.sorted_by_key(|event| event.end).peekable());
+    let (mut valid, mut since, mut current) = (0, Time::NEG_INFINITY, None);
+    while let Some(next_end) = leaving.peek().map(|event| event.end) {
+        let instant = entering.peek().map_or(next_end, |event| event.start.min(next_end));
+        valid += entering.peeking_take_while(|event| event.start == instant).map(|event| bag.add(&event.row)).count();
+        let result = if instant == Time::INFINITY {
+            leaving.by_ref().for_each(drop);
+            None
+        } else {
+            valid -=
+                leaving.peeking_take_while(|event| event.end == instant).map(|event| bag.remove(&event.row)).count();
+            (valid > 0).then(|| bag.result(key)).flatten()
+        };
+        if result != current {
+            results.extend(std::mem::replace(&mut current, result).map(|row| (Event::new(since, instant, row), 1)));
+            since = instant;
+        }
+    }
+}
+
+/// One key's events, from all its starts and rows, which differential has sorted.
+fn drive(machine: &mut dyn AnyMachine, rows: &[(&(Time, AnyRow), isize)], results: &mut Updates) {
+    let mut rows = rows.iter().flat_map(|&(row, copies)| iter::repeat_n(row, copies.unsigned_abs())).peekable();
+    let (mut now, mut timers) = (Time::NEG_INFINITY, 0);
+    loop {
+        let timer = machine.timer().map_or(Time::INFINITY, |timer| timer.max(now));
+        let row = rows.next_if(|(start, _)| *start <= timer);
+        (now, timers) = row.map_or((timer, timers + 1), |(start, _)| (*start, 0));
+        if now == Time::INFINITY {
+            return differential_dataflow::consolidation::consolidate(results);
+        }
+        for Change { start, old_end, new_end, row } in machine.turn(now, row.map(|(_, row)| row)) {
+            let ends = [(old_end, -1), (new_end, 1)].into_iter().filter(|(end, _)| start < *end);
+            results.extend(ends.map(|(end, copies)| (Event::new(start, end, row.clone()), copies)));
+        }
+        if let Some(why) = timer_fault(now, machine.timer().filter(|_| row.is_none()), timers) {
+            break_off(why);
+        }
+    }
+}
+
+/// Hides what `reduce` or `scan` has yet to look at: a result has no start, and then no end, until that is due.
+fn veil() -> impl FnMut(Frontier, Updates) -> Updates {
+    // For each instant not yet due, the updates that it will bring.
+    let mut hidden: BTreeMap<(Time, Event<AnyRow>), isize> = BTreeMap::new();
+    move |frontier, updates| {
+        for (event, copies) in updates {
+            let (endless, end) = (Event::since(event.start, event.row.clone()), event.end);
+            let ending = (end < Time::INFINITY).then(|| [(end, endless.clone(), -copies), (end, event, copies)]);
+            for (instant, event, copies) in
+                iter::once((endless.start, endless, copies)).chain(ending.into_iter().flatten())
+            {
+                let total = hidden.remove(&(instant, event.clone())).unwrap_or(0) + copies;
+                hidden.extend((total != 0).then_some(((instant, event), total)));
+            }
+        }
+        let next_due =
+            || hidden.first_entry().filter(|entry| entry.key().0 < frontier.due).map(|entry| entry.remove_entry());
+        iter::from_fn(next_due).map(|((_, event), copies)| (event, copies)).collect()
+    }
+}
+
+/// A user's operator has no twin, so it is run afresh on the whole history after each step.
+fn from_scratch(
+    output: impl Fn(&History<AnyRow>, Frontier) -> History<AnyRow>,
+) -> impl FnMut(Frontier, Updates) -> Updates {
+    let (mut input, mut told) = (BTreeMap::<Event<AnyRow>, isize>::new(), History::new());
+    move |frontier, updates| {
+        updates.into_iter().for_each(|(event, copies)| *input.entry(event).or_default() += copies);
+        input.retain(|_, copies| *copies != 0);
+        let history = input.iter().flat_map(|(event, copies)| iter::repeat_n(event.clone(), copies.unsigned_abs()));
+        let current = output(&history.collect(), frontier);
+        let before = std::mem::replace(&mut told, current);
+        before.iter().map(|event| (event.clone(), -1)).chain(told.iter().map(|event| (event.clone(), 1))).collect()
+    }
+}

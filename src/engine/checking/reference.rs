@@ -1,0 +1,101 @@
+//! Runs a graph on the reference definitions: after every step, the whole query from scratch.
+
+use std::rc::Rc;
+
+use crate::consistency::Schedule;
+use crate::engine::checking::CheckingEngine;
+use crate::model::{Data, Event, History, Time};
+use crate::operators::flat_map::Fault;
+use crate::operators::{Batch, Frontier, Size, Stamped};
+use crate::reference;
+use crate::stream::graph::Graph;
+use crate::stream::graph::logical_op::{AnyRow, LogicalOp};
+use crate::stream::pipeline::task::Response;
+
+type Rows = History<AnyRow>;
+
+pub(crate) struct ReferenceEngine {
+    graph: Graph,
+    meanings: Vec<LogicalOp>,
+    sources: Vec<Rc<Rows>>,
+    output: Rows,
+    faults: History<Fault>,
+}
+
+impl ReferenceEngine {
+    pub fn new(graph: Graph) -> Self {
+        let meanings = graph.nodes().map(|node| node.logic.meaning()).collect();
+        let sources = graph.sources().map(|_| Rc::default()).collect();
+        ReferenceEngine { graph, meanings, sources, output: History::new(), faults: History::new() }
+    }
+
+    fn record(&mut self, changes: &[Vec<Stamped<AnyRow>>], step: u32) {
+        for (source, changes) in self.sources.iter_mut().zip(changes) {
+            for stamped in changes.iter().filter(|stamped| stamped.step == step) {
+                Rc::make_mut(source).apply(stamped.change.clone()).expect("the intake passes on only changes that fit");
+            }
+        }
+    }
+
+    fn evaluate(&self, frontier: Frontier) -> (Rows, History<Fault>) {
+        let (mut meanings, mut faults) = (self.meanings.iter(), History::new());
+        let output = self.graph.fold(self.sources.clone(), |node, inputs| {
+            let meaning = meanings.next().expect("each node has a meaning");
+            Rc::new(define(meaning, &inputs, frontier.held_back(node.facts.lag), &mut faults))
+        });
+        (Rc::unwrap_or_clone(output), faults)
+    }
+}
+
+fn define(meaning: &LogicalOp, inputs: &[Rc<Rows>], frontier: Frontier, faults: &mut History<Fault>) -> Rows {
+    let input = &*inputs[0];
+    match meaning {
+        LogicalOp::Source(_) => input.clone(),
+        LogicalOp::FlatMap(rows) => {
+            let with_start =
+                |event: &Event<AnyRow>| Event::new(event.start, event.end, (event.row.clone(), event.start));
+            let input: History<(AnyRow, Time)> = input.iter().map(with_start).collect();
+            *faults = reference::union(faults, &reference::flat_map(&input, |(row, start)| rows(row, *start).err()));
+            reference::flat_map(&input, |(row, start)| rows(row, *start).unwrap_or_default())
+        }
+        LogicalOp::AlterLifetime(lifetime) => reference::alter_lifetime(input, lifetime),
+        LogicalOp::Union => reference::union(input, &inputs[1]),
+        LogicalOp::Join { keys: [left_key, right_key], pair } => reference::join(input, &inputs[1], |left, right| {
+            (left_key(left) == right_key(right)).then(|| pair(left, right)).flatten()
+        }),
+        LogicalOp::Reduce { key, summary, .. } => {
+            let results = reference::reduce(&reference::flat_map(input, |row| [(key(row), row.clone())]), summary);
+            reference::seen_before(&reference::flat_map(&results, |(_, row)| [row.clone()]), frontier.due)
+        }
+        LogicalOp::Scan { key, events, .. } => {
+            let by_key =
+                reference::in_order_by_key(input.iter().map(|event| (key(&event.row), event.start, event.row.clone())));
+            reference::seen_before(&by_key.iter().flat_map(|(key, rows)| events(key, rows)).collect(), frontier.due)
+        }
+        LogicalOp::Veil(delay) => reference::seen_before(input, frontier.delayed(*delay).due),
+        LogicalOp::Custom(output) => output(input, frontier),
+    }
+}
+
+fn tell_difference<R: Data>(told: &mut History<R>, current: History<R>, batch: &mut Batch<R>) {
+    told.changes_to(&current).into_iter().for_each(|change| batch.push(change));
+    *told = current;
+    batch.step += 1;
+}
+
+impl CheckingEngine for ReferenceEngine {
+    fn answer(&mut self, schedule: &Schedule, input: Vec<Vec<Stamped<AnyRow>>>) -> Response<AnyRow> {
+        let (mut changes, mut faults, mut sizes) = (Batch::with_capacity(0), Batch::with_capacity(0), Vec::new());
+        for step in &schedule.steps {
+            self.record(&input, changes.step);
+            if schedule.measured.get(sizes.len()) == Some(&changes.step) {
+                sizes.push(Size::of::<Event<AnyRow>>(self.sources.iter().map(|source| source.len()).sum(), 0));
+            }
+            let (output, current_faults) = self.evaluate(step.frontier);
+            tell_difference(&mut self.output, output, &mut changes);
+            tell_difference(&mut self.faults, current_faults, &mut faults);
+        }
+        self.record(&input, changes.step);
+        Response { changes: changes.changes, faults: faults.changes, sizes: vec![sizes] }
+    }
+}

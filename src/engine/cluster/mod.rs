@@ -1,0 +1,142 @@
+//! Several processes that share a query's keys.
+//!
+//! Timely moves the data, over connections that are opened and watched here: its own would print to stdout, wait for
+//! ever for a peer that does not come, and panic when one goes.
+
+mod frames;
+mod inbound;
+mod lane;
+mod meeting;
+mod mesh;
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+pub(crate) use lane::Channel;
+#[cfg(feature = "cli")]
+pub(crate) use meeting::check;
+
+use crate::codec::Fingerprint;
+use crate::consistency::Error;
+use crate::operators::routing;
+use mesh::Mesh;
+
+/// This process's place among several that share the keys of a query. Process 0 has the [`Run`](crate::Run): it is
+/// given the input, has the output and writes the checkpoints. The others [`serve`](Self::serve) it.
+///
+/// The links are neither authenticated nor encrypted, so use them only on a network that you trust.
+///
+/// ```
+/// use recant::{Cluster, Event, Input, Level, Options, Run, aggregate::Count};
+/// use std::time::Duration;
+///
+/// fn process(hosts: &[String], number: usize) -> Result<Vec<(char, u64)>, recant::Error> {
+///     let visits = Input::log("visits");
+///     let counts = visits.stream().reduce(Count);
+///     let cluster = Cluster::join(hosts, number, Duration::from_secs(30))?;
+///     if number > 0 {
+///         return cluster.serve(&counts, Level::MIDDLE).map(|()| Vec::new());
+///     }
+///     let mut run = Run::new(&counts, Options::new(Level::MIDDLE).cluster(&cluster))?;
+///     run.insert_all(&visits, "abab".chars().map(|page| (0, Event::since(0, (page, ())))))?;
+///     Ok(run.into_history()?.snapshot(0))
+/// }
+///
+/// # let free = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+/// # let hosts = free.map(|listener| listener.local_addr().unwrap().to_string());
+/// // Two threads stand in for processes here.
+/// std::thread::scope(|scope| {
+///     scope.spawn(|| process(&hosts, 1).unwrap());
+///     assert_eq!(process(&hosts, 0), Ok(vec![('a', 2), ('b', 2)]));
+/// });
+/// ```
+#[derive(Clone)]
+pub struct Cluster(Arc<Membership>);
+
+/// It takes its leave when this is dropped.
+struct Membership {
+    mesh: Arc<Mesh>,
+    lanes: AtomicU32,
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        self.mesh.leave();
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster").field("process", &self.process()).finish_non_exhaustive()
+    }
+}
+
+/// A cluster equals its clones.
+impl PartialEq for Cluster {
+    fn eq(&self, other: &Cluster) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Cluster {}
+
+impl Cluster {
+    /// Listens on `hosts[process]`, and waits for all the others. Each host is `NAME:PORT`, or a port alone, which is
+    /// on loopback. A process is given up on if it has not come within `timeout`, or later is silent for that long.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a senseless argument. [`Error::Cluster`] if a process does not come, or has another
+    /// version of recant.
+    pub fn join(hosts: &[impl AsRef<str>], process: usize, timeout: Duration) -> Result<Cluster, Error> {
+        Cluster::join_on(&Vec::from_iter(hosts.iter().map(AsRef::as_ref)), process, timeout, Fingerprint::default())
+    }
+
+    /// As `join`, refusing any process that differs in the `fingerprint`.
+    pub(crate) fn join_on(
+        hosts: &[&str],
+        process: usize,
+        timeout: Duration,
+        fingerprint: Fingerprint,
+    ) -> Result<Cluster, Error> {
+        let common = Fingerprint::default()
+            .with("version of recant", env!("CARGO_PKG_VERSION"))
+            .with("way of sharing keys out", format!("#{}", routing::probe()))
+            .with("number of hosts", hosts.len());
+        let mesh = Mesh::watch(meeting::meet(hosts, process, timeout, &common.and(fingerprint))?, process, timeout)?;
+        Ok(Cluster(Arc::new(Membership { mesh, lanes: AtomicU32::new(0) })))
+    }
+
+    /// This process's number.
+    pub fn process(&self) -> usize {
+        self.0.mesh.process
+    }
+
+    pub(crate) fn processes(&self) -> usize {
+        self.0.mesh.processes()
+    }
+
+    /// Every process opens the same lanes, in the same order.
+    pub(crate) fn open_channel(&self, fingerprint: &Fingerprint) -> Result<Channel, Error> {
+        Channel::open(self.clone(), self.0.lanes.fetch_add(1, Ordering::Relaxed), fingerprint)
+    }
+
+    /// Tells the others that this process cannot go on.
+    pub(crate) fn fail(&self, why: &dyn Display) {
+        self.0.mesh.announce_failure(&why.to_string());
+    }
+
+    /// Gives what waits until the cluster fails, and says why; or until this process has left it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn failure(&self) -> impl FnOnce() -> Option<Error> + use<> {
+        let mesh = Arc::clone(&self.0.mesh);
+        move || mesh.wait(|news| news.is_leaving.then_some(())).err()
+    }
+
+    /// Waits until process 0 has left.
+    #[cfg(feature = "cli")]
+    pub(crate) fn await_end(&self) -> Result<(), Error> {
+        self.0.mesh.wait(|news| news.gone.contains(&0).then_some(()))
+    }
+}

@@ -1,0 +1,61 @@
+//! What a checkpoint, or another process, must have in common with a run. Both are stored in checkpoints, and so must
+//! not change.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use itertools::Itertools;
+
+use crate::codec::{Fingerprint, digest};
+use crate::consistency::{Clock, LatePolicy};
+use crate::engine::Options;
+use crate::stream::Stream;
+use crate::stream::graph::{Graph, Kind};
+
+impl<R> Stream<R> {
+    /// Its operators, how they are connected, its inputs' names, and the sizes of its windows. Closures cannot be seen.
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        let (graph, mut places, mut shape) = (Graph::of(&self.node), BTreeMap::new(), String::new());
+        for (place, node) in graph.nodes().enumerate() {
+            places.insert(node.id, place);
+            let kind = match node.kind {
+                Kind::Constant => "constant".to_owned(),
+                Kind::Log { .. } => format!("log {:?}", node.label),
+                Kind::Changes { .. } => format!("changes {:?}", node.label),
+                Kind::FlatMap => "map".to_owned(),
+                Kind::AlterLifetime => "alter".to_owned(),
+                Kind::Union => "union".to_owned(),
+                Kind::Join(_) => "join".to_owned(),
+                Kind::Reduce | Kind::Hops => "reduce".to_owned(),
+                Kind::Scan(_) => "scan".to_owned(),
+                Kind::Veil => "veil".to_owned(),
+                Kind::Custom => "custom".to_owned(),
+            };
+            // A label's wording is free to change. Its numbers are the operator's arguments.
+            let mut numbers = node.label.split(|letter: char| !letter.is_ascii_digit()).filter(|part| !part.is_empty());
+            let inputs = node.inputs.iter().map(|input| places[&input.id]).join(" ");
+            let _ = writeln!(shape, "{kind}({}) of {inputs}", numbers.join(" "));
+        }
+        Fingerprint::default().with("query", digest(&shape))
+    }
+}
+
+impl Options {
+    /// The settings that the output depends on. `whose` follows each name.
+    pub(crate) fn fingerprint(&self, whose: &str) -> Fingerprint {
+        let clock = match self.clock {
+            Clock::Event => "event",
+            Clock::Arrival => "arrival",
+        };
+        let late = match self.late {
+            LatePolicy::Fail => "fail",
+            LatePolicy::Drop => "drop",
+            LatePolicy::Clip => "clip",
+        };
+        Fingerprint::default()
+            .with(format!("level{whose}"), format!("block {} and remember {}", self.level.block, self.level.remember))
+            .with(format!("clock{whose}"), clock)
+            .with(format!("tick{whose}"), self.tick.map_or("none".to_owned(), |tick| tick.to_string()))
+            .with(format!("late policy{whose}"), late)
+    }
+}

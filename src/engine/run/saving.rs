@@ -1,0 +1,99 @@
+//! A run between two steps, as a checkpoint holds it.
+
+use std::iter;
+
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use crate::codec::{self, Bytes};
+use crate::consistency::{Error, LeapGuard, incompatible, stored, unwritable};
+use crate::engine::backend::no_checkpoints;
+use crate::engine::run::output_stage::OutputStage;
+use crate::engine::{Engine, Options};
+use crate::model::{Data, Time};
+use crate::operators::{Entries, Frontier};
+
+/// Part of the checkpoint format.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedRun {
+    pub front: stored::InputBatcher,
+    /// A [`stored::Input`] for each source.
+    pub inputs: Vec<Bytes>,
+    /// For each source, unless its times are trusted. Format 1 has none.
+    pub guards: Vec<Option<LeapGuard>>,
+    /// Nothing is computed before the first step.
+    pub computed: Option<Computed>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Computed {
+    frontier: Frontier,
+    operators: Vec<Entries>,
+    /// A [`stored::OutputStage`] for each result.
+    output_stages: Vec<Bytes>,
+}
+
+impl Options {
+    pub(crate) fn allow_checkpoints(&self) -> Result<(), Error> {
+        if self.engine == Engine::Timely { Ok(()) } else { Err(no_checkpoints()) }
+    }
+}
+
+impl<R: Data> Run<R> {
+    /// Whether a message with this arrival would begin a step, so that the run can be saved before it.
+    #[inline]
+    pub(crate) fn ends_before(&self, arrival: Time) -> bool {
+        self.front.steps.are_before(arrival)
+    }
+
+    pub(crate) fn messages(&self) -> u64 {
+        self.ports.iter().map(|port| port.messages()).sum()
+    }
+
+    fn output_stages(&mut self) -> impl Iterator<Item = &mut OutputStage<R>> {
+        let others = self.fan.iter_mut().flat_map(|fan| &mut fan.others);
+        iter::once(&mut self.output_stage).chain(others.map(|(output_stage, _)| output_stage))
+    }
+
+    /// Ends the open step first.
+    pub(crate) fn save(&mut self) -> Result<SavedRun, Error> {
+        self.check()?;
+        let mut computed = None;
+        if self.front.steps.have_begun() {
+            self.step()?;
+            let operators = self.guarded(|run| run.engine.save(run.frontier))?;
+            let output_stages: codec::Result<_> =
+                self.output_stages().map(|output_stage| codec::encode(&output_stage.save())).collect();
+            computed = Some(Computed {
+                frontier: self.frontier,
+                operators,
+                output_stages: output_stages.map_err(unwritable)?,
+            });
+        }
+        let inputs: codec::Result<_> = self.ports.iter().map(|port| port.save()).collect();
+        let guards = self.ports.iter_mut().map(|port| *port.guard()).collect();
+        Ok(SavedRun { front: self.front.save(), inputs: inputs.map_err(unwritable)?, guards, computed })
+    }
+
+    /// For a run that has been given nothing.
+    pub(crate) fn restore(&mut self, SavedRun { front, inputs, guards, computed }: SavedRun) -> Result<(), Error> {
+        if inputs.len() != self.ports.iter().count() {
+            return Err(incompatible(format!("it is of {} inputs", inputs.len())));
+        }
+        self.front.restore(front);
+        for (port, saved) in self.ports.iter_mut().zip(guards) {
+            if let (Some(guard), Some(saved)) = (port.guard(), saved) {
+                *guard = saved;
+            }
+        }
+        self.ports.iter_mut().zip(&inputs).try_for_each(|(port, saved)| port.restore(saved)).map_err(incompatible)?;
+        let Some(Computed { frontier, operators, output_stages }) = computed else { return Ok(()) };
+        for (output_stage, saved) in self.output_stages().zip(&output_stages) {
+            output_stage.restore(codec::decode(saved).map_err(incompatible)?);
+        }
+        // The rows of constants were in the first step.
+        self.ports.iter_mut().for_each(|port| drop(port.take_changes()));
+        self.frontier = frontier;
+        self.guarded(|run| run.engine.load(operators, frontier))
+    }
+}

@@ -1,0 +1,43 @@
+//! Where a run's state is at present.
+
+use super::Run;
+use crate::engine::explain::name;
+use crate::model::Data;
+use crate::operators::Size;
+use crate::stream::graph::{Graph, Kind, Node};
+
+/// What one part of a run holds on one worker.
+pub(crate) struct StateSize<'a> {
+    /// What it is, and the input's name or the operator's label.
+    pub part: [&'a str; 2],
+    pub worker: usize,
+    pub size: Size,
+}
+
+/// In the order in which the engine numbers them.
+pub(super) fn names(graph: &Graph) -> Vec<String> {
+    let has_state = |node: &&Node| {
+        matches!(node.kind, Kind::Join(_) | Kind::Reduce | Kind::Hops | Kind::Scan(_) | Kind::Veil | Kind::Custom)
+    };
+    let name = |node: &Node| format!("{} {}", name(node.kind), node.label.trim()).trim_end().to_owned();
+    graph.nodes().filter(has_state).map(name).collect()
+}
+
+impl<R: Data> Run<R> {
+    /// The operators' are as of the latest batch that has been computed.
+    pub(crate) fn state_sizes(&self) -> impl Iterator<Item = StateSize<'_>> {
+        let inputs = self.ports.iter().map(|port| port.holding());
+        let inputs = inputs.map(|(name, size)| StateSize { part: ["ids of the input", name], worker: 0, size });
+        let others = self.fan.iter().flat_map(|fan| &fan.others).map(|(output_stage, _)| output_stage);
+        let gates = others.chain([&self.output_stage]).map(|output_stage| output_stage.size());
+        let gates = gates.map(|size| StateSize { part: ["results that are not yet due", ""], worker: 0, size });
+        let operators = self.engine.state_sizes().iter().enumerate().flat_map(move |(worker, sizes)| {
+            self.operators.iter().zip(sizes).map(move |(name, &size)| StateSize {
+                part: ["operator", name],
+                worker,
+                size,
+            })
+        });
+        inputs.chain(gates).chain(operators)
+    }
+}

@@ -1,0 +1,195 @@
+//! The graph behind a `Stream`. Row types are erased here, so that one graph can hold many.
+
+pub(crate) mod logical_op;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::operators::join::Reach;
+use crate::stream::facts::Facts;
+use crate::stream::graph::logical_op::LogicalOp;
+use crate::stream::pipeline::input_handle::AnyInputHandle;
+use crate::stream::pipeline::{Edge, Pipeline};
+
+/// A value whose type the `Stream<R>` that made the node vouches for.
+pub(crate) type Erased = Rc<dyn Any>;
+
+pub(crate) fn unerase<T: Clone + 'static>(erased: Erased) -> T {
+    Rc::unwrap_or_clone(erased.downcast().expect("a stream's row type is its node's"))
+}
+
+/// Nodes are numbered as they are made, so a node's inputs have lower ids than it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct NodeId(u64);
+
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub id: NodeId,
+    pub kind: Kind,
+    /// What it does, in the user's terms.
+    pub label: String,
+    pub facts: Facts,
+    pub inputs: Vec<Arc<Node>>,
+    pub logic: Arc<dyn OperatorFactory>,
+    /// Why the query cannot run, if this node was given a senseless argument.
+    pub invalid: Option<String>,
+    /// A faster node with the same output. Only timely takes it, so that the other engines check it.
+    pub shortcut: Option<Arc<Node>>,
+    /// The operator that stands in for it in a run that is resumed from checkpoint format 1.
+    pub format_1: Option<Arc<dyn OperatorFactory>>,
+    /// For rows that are copied into overlapping windows: their `Slices`.
+    pub slices: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// What `explain` needs to know of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Constant,
+    Log {
+        syncs: bool,
+    },
+    Changes {
+        dedupes_for_ever: bool,
+    },
+    FlatMap,
+    AlterLifetime,
+    Union,
+    Join(Reach),
+    Reduce,
+    Hops,
+    Scan(StateBound),
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only SQL scripts have several results"))]
+    Veil,
+    Custom,
+}
+
+/// What an operator holds, given that the seal advances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StateBound {
+    Bounded(&'static str),
+    /// Bounded as long as the events that it is given do end.
+    WhileValid(&'static str),
+    /// So much for each key that has been seen.
+    PerKey(&'static str),
+    /// With the reason.
+    Unbounded(&'static str),
+    /// A user's operator keeps what it likes.
+    Unknown,
+}
+
+/// One operator, as each engine runs it.
+pub(crate) trait OperatorFactory: Send + Sync {
+    /// For a source: where its messages come in.
+    fn port(&self, _input_index: usize, _facts: Facts) -> Option<Box<dyn AnyInputHandle>> {
+        None
+    }
+
+    /// Adds the incremental operator to a worker's. A source's one input is its port.
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge;
+
+    /// What the other engines compute.
+    fn meaning(&self) -> LogicalOp;
+
+    /// For a `reduce` or a `scan`: a node that hides its ends for `delay` longer.
+    #[cfg(feature = "cli")]
+    fn veil(&self, _own_node: &Arc<Node>, _delay: crate::model::Span) -> Option<Node> {
+        None
+    }
+}
+
+impl NodeId {
+    fn next() -> NodeId {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        NodeId(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl Node {
+    pub fn new(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, logic: impl OperatorFactory + 'static) -> Node {
+        let (id, logic) = (NodeId::next(), Arc::new(logic));
+        Node {
+            id,
+            kind,
+            label: String::new(),
+            facts,
+            inputs,
+            logic,
+            invalid: None,
+            shortcut: None,
+            format_1: None,
+            slices: None,
+        }
+    }
+
+    /// Another such operator, on other inputs.
+    #[cfg(feature = "cli")]
+    pub fn reading(&self, inputs: Vec<Arc<Node>>) -> Node {
+        Node { id: NodeId::next(), inputs, shortcut: None, ..self.clone() }
+    }
+
+    /// This node as timely runs it.
+    pub fn fastest(self: &Arc<Node>) -> Arc<Node> {
+        let in_its_place = |fast: &Node| Node {
+            id: self.id,
+            label: self.label.clone(),
+            facts: self.facts,
+            invalid: self.invalid.clone(),
+            ..fast.clone()
+        };
+        self.shortcut.as_deref().map_or_else(|| Arc::clone(self), |fast| Arc::new(in_its_place(fast)))
+    }
+}
+
+/// Every node that a query reads, each once, inputs before their readers and the result last.
+#[derive(Clone)]
+pub(crate) struct Graph(Vec<Arc<Node>>);
+
+impl Graph {
+    pub fn of(result: &Arc<Node>) -> Graph {
+        Graph::search(result, Arc::clone)
+    }
+
+    pub fn with_shortcuts(result: &Arc<Node>) -> Graph {
+        Graph::search(result, Node::fastest)
+    }
+
+    fn search(result: &Arc<Node>, version: fn(&Arc<Node>) -> Arc<Node>) -> Graph {
+        let (mut found, mut to_visit) = (BTreeMap::new(), vec![version(result)]);
+        while let Some(node) = to_visit.pop() {
+            if found.insert(node.id, Arc::clone(&node)).is_none() {
+                to_visit.extend(node.inputs.iter().map(version));
+            }
+        }
+        Graph(found.into_values().collect())
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn shared_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.0.iter()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.0.iter().map(|node| &**node)
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &Node> {
+        self.nodes().filter(|node| node.inputs.is_empty())
+    }
+
+    /// Makes a value for each node from those of its inputs, and gives the result's. `sources` has
+    /// one input for each source, in order.
+    pub fn fold<T: Clone>(&self, sources: Vec<T>, mut make: impl FnMut(&Node, Vec<T>) -> T) -> T {
+        let (mut sources, mut made) = (sources.into_iter(), BTreeMap::<NodeId, T>::new());
+        for node in self.nodes() {
+            let inputs = match node.inputs.as_slice() {
+                [] => sources.next().into_iter().collect(),
+                inputs => inputs.iter().map(|input| made[&input.id].clone()).collect(),
+            };
+            made.insert(node.id, make(node, inputs));
+        }
+        made.into_values().next_back().expect("a graph holds its result")
+    }
+}

@@ -1,0 +1,249 @@
+//! `join` and `reduce` on streams: the operators that keep state by key.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use crate::aggregate::{Aggregate, on_some};
+use crate::model::{Data, Hopping, Span};
+use crate::operators::Heap;
+use crate::operators::flat_map::map;
+use crate::operators::hops::{Hops, WithWindow};
+use crate::operators::join::{Join, Reach, Side};
+use crate::operators::panes::Panes;
+use crate::operators::reduce::Reduce;
+use crate::stream::Stream;
+use crate::stream::facts::Facts;
+use crate::stream::graph::logical_op::{AnyBag, AnyRow, LogicalOp};
+use crate::stream::graph::{Kind, Node, OperatorFactory};
+use crate::stream::pipeline::{Edge, Pipeline};
+
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// Each pair of events with equal keys gives one event, valid while both are.
+    ///
+    /// It keeps each event until its end is sealed.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run};
+    ///
+    /// let [calls, shifts] = ["calls", "shifts"].map(Input::<(char, u32)>::log);
+    /// let mut run = Run::new(&calls.stream().join(&shifts.stream()), Level::MIDDLE)?;
+    /// run.insert(&calls, 0, Event::new(1, 9, ('a', 1)))?;
+    /// run.insert(&shifts, 0, Event::new(5, 20, ('a', 2)))?;
+    /// assert_eq!(run.into_history()?, History::from_iter([Event::new(5, 9, ('a', (1, 2)))]));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn join<W: Data>(&self, other: &Stream<(K, W)>) -> Stream<(K, (V, W))> {
+        self.join_within(other, Reach::UNKNOWN, |key, left, right| Some((key.clone(), (left.clone(), right.clone()))))
+            .keyed_as(self.facts().of_union(other.facts()))
+    }
+
+    /// Each event's value becomes `map(value)`. Unlike [`map`](Self::map), this keeps what is known of the keys,
+    /// such as that they are windows whose state can be freed.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let sales = Stream::constant([('a', 1_u32), ('a', 2), ('b', 5)]);
+    /// let history = Run::new(&sales.map_values(|amount| 10 * amount), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', 10), ('a', 20), ('b', 50)]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn map_values<W: Data>(&self, map: impl Fn(V) -> W + Send + Sync + 'static) -> Stream<(K, W)> {
+        self.map(move |(key, value)| (key, map(value))).keyed_as(self.facts())
+    }
+
+    /// At each instant, the `aggregate` of each key's valid values. A key with none has no result.
+    ///
+    /// Results are cut into maximal intervals. The latest is told with no end, and shortened when the
+    /// next comes due.
+    ///
+    /// ```
+    /// use recant::{Event, History, Input, Level, Run, aggregate::Sum};
+    ///
+    /// let loads = Input::<(char, u32)>::log("loads");
+    /// let mut run = Run::new(&loads.stream().reduce(Sum), Level::MIDDLE)?;
+    /// run.insert_all(&loads, [(0, Event::new(1, 6, ('a', 10))), (1, Event::new(4, 9, ('a', 5)))])?;
+    /// let sums = [(1, 4, 10), (4, 6, 15), (6, 9, 5)].map(|(start, end, sum)| Event::new(start, end, ('a', sum)));
+    /// assert_eq!(run.into_history()?, History::from_iter(sums));
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn reduce<A: Aggregate<V>>(&self, aggregate: A) -> Stream<(K, A::Output)> {
+        let aggregate = Arc::new(aggregate);
+        let logic = |input: Facts, slices| ReduceLogic {
+            aggregate: Arc::clone(&aggregate),
+            input,
+            slices,
+            row: PhantomData::<V>,
+        };
+        let slices = self.node.slices.as_deref().and_then(|any| any.downcast_ref::<Slices<K, V>>());
+        let facts = self.facts().of_reduce();
+        let shortcut = slices.map(|Slices { once, hopping, with_window }| {
+            let logic = logic(once.facts(), Some((*hopping, Arc::clone(with_window))));
+            Arc::new(Node::new(Kind::Hops, facts, vec![Arc::clone(&once.node)], logic))
+        });
+        let inputs = vec![Arc::clone(&self.node)];
+        Stream::of(Node { shortcut, ..Node::new(Kind::Reduce, facts, inputs, logic(self.facts(), None)) })
+    }
+
+    /// A join whose `reach` the caller has proved.
+    pub(crate) fn join_within<W: Data, O: Data>(
+        &self,
+        other: &Stream<(K, W)>,
+        reach: Reach,
+        pair: impl Fn(&K, &V, &W) -> Option<O> + Send + Sync + 'static,
+    ) -> Stream<O> {
+        let facts = self.facts().of_join(other.facts());
+        // A row is kept until its last partner has started, and can no longer change.
+        let Reach { from_left, from_right } = self.facts().reach(other.facts(), reach);
+        let reach = Reach {
+            from_left: from_left + other.facts().settles_after(),
+            from_right: from_right + self.facts().settles_after(),
+        };
+        let heaps = [self.facts().heap(), other.facts().heap()];
+        let logic = JoinLogic { pair: Arc::new(pair), reach, heaps, rows: PhantomData };
+        let inputs = vec![Arc::clone(&self.node), Arc::clone(&other.node)];
+        Stream::of(Node::new(Kind::Join(reach), facts, inputs, logic))
+    }
+}
+
+impl<R: Data> Stream<R> {
+    /// The theta join: each pair of events whose rows pass `condition` gives one event, valid while
+    /// both are. It tries every overlapping pair on one worker, so prefer [`join`](Self::join) where
+    /// there is a key.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let letters = Stream::constant(['a', 'b']);
+    /// let history = Run::new(&letters.join_where(&letters, |left, right| left < right), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', 'b')]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn join_where<S: Data>(
+        &self,
+        other: &Stream<S>,
+        condition: impl Fn(&R, &S) -> bool + Send + Sync + 'static,
+    ) -> Stream<(R, S)> {
+        self.map(|row| ((), row)).join_within(&other.map(|row| ((), row)), Reach::UNKNOWN, move |(), left, right| {
+            condition(left, right).then(|| (left.clone(), right.clone()))
+        })
+    }
+
+    /// At each instant, the `aggregate` of all valid rows, even of none: a count is 0 then.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream, aggregate::Count};
+    ///
+    /// let sales = Stream::constant([('a', 1_u32), ('a', 2), ('b', 5)]);
+    /// let history = Run::new(&sales.filter(|sale| sale.1 > 9).reduce_all(Count), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [0]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn reduce_all<A: Aggregate<R>>(&self, aggregate: A) -> Stream<A::Output> {
+        // One blank that is always valid keeps the one key in being.
+        let rows = self.map(|row| ((), Some(row))).union(&Stream::constant([((), None)]));
+        rows.reduce(on_some(Option::clone, aggregate)).map(|((), result)| result)
+    }
+}
+
+struct JoinLogic<K, L, R, F> {
+    pair: Arc<F>,
+    reach: Reach,
+    heaps: [Heap; 2],
+    rows: PhantomData<(K, L, R)>,
+}
+
+impl<K: Data, L: Data, R: Data, O: Data, F> OperatorFactory for JoinLogic<K, L, R, F>
+where
+    F: Fn(&K, &L, &R) -> Option<O> + Send + Sync + 'static,
+{
+    fn wire(&self, mut inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
+        let right = tag_side::<K, R, Side<L, R>>(inputs.split_off(1), wiring, Side::Right);
+        let left = tag_side::<K, L, Side<L, R>>(inputs, wiring, Side::Left);
+        let join = Join::<K, L, R, O, F>::new(Arc::clone(&self.pair), self.reach, self.heaps);
+        wiring.keyed(vec![left, right], join)
+    }
+
+    fn meaning(&self) -> LogicalOp {
+        let pair = Arc::clone(&self.pair);
+        let pair = move |left: &AnyRow, right: &AnyRow| {
+            let ((key, left), (_, right)) = (left.get::<(K, L)>(), right.get::<(K, R)>());
+            pair(key, left, right).map(AnyRow::new)
+        };
+        LogicalOp::Join { keys: [AnyRow::key::<K, L>, AnyRow::key::<K, R>], pair: Box::new(pair) }
+    }
+}
+
+fn tag_side<K: Data, V: Data, S: Data>(
+    input: Vec<Edge>,
+    wiring: &mut Pipeline,
+    tag: impl Fn(V) -> S + 'static,
+) -> Edge {
+    wiring.stateless(input, move |input, _| map(input, |(key, value): (K, V), _| (key, tag(value))))
+}
+
+/// The events of a stream of overlapping windows, before they were copied into each.
+pub(crate) struct Slices<K, V> {
+    pub once: Stream<(K, V)>,
+    pub hopping: Hopping,
+    pub with_window: WithWindow<K>,
+}
+
+struct ReduceLogic<K, V, A> {
+    aggregate: Arc<A>,
+    input: Facts,
+    slices: Option<(Hopping, WithWindow<K>)>,
+    row: PhantomData<V>,
+}
+
+impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for ReduceLogic<K, V, A> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
+        let (aggregate, permanent) = (Arc::clone(&self.aggregate), self.input.is_permanent());
+        let heap = self.input.heap();
+        if let Some((hopping, with_window)) = self.slices.clone() {
+            wiring.keyed(inputs, Hops::<K, V, A>::new(aggregate, hopping, with_window, permanent, heap))
+        } else if self.input.has_panes() {
+            wiring.keyed(inputs, Panes::<K, V, A>::new(aggregate, permanent, heap))
+        } else {
+            wiring.keyed(inputs, Reduce::<K, V, A>::new(aggregate, permanent, self.input.closes_after(), heap))
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    fn veil(&self, own_node: &Arc<Node>, delay: Span) -> Option<Node> {
+        Some(crate::stream::sharing::VeilLogic::over::<K, A::Output>(own_node, delay))
+    }
+
+    fn meaning(&self) -> LogicalOp {
+        let (aggregate, of_bags) = (Arc::clone(&self.aggregate), Arc::clone(&self.aggregate));
+        let summary = move |rows: &[AnyRow]| {
+            let values: Vec<V> = rows.iter().map(|row| row.get::<(K, V)>().1.clone()).collect();
+            Some(AnyRow::new((rows.first()?.get::<(K, V)>().0.clone(), aggregate.of(&values)?)))
+        };
+        let new_bag = move || -> Box<dyn AnyBag> {
+            Box::new(BagOf::<K, V, A> { state: of_bags.empty(), aggregate: Arc::clone(&of_bags), key: PhantomData })
+        };
+        LogicalOp::Reduce { key: AnyRow::key::<K, V>, summary: Box::new(summary), new_bag: Box::new(new_bag) }
+    }
+}
+
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]
+struct BagOf<K, V, A: Aggregate<V>> {
+    aggregate: Arc<A>,
+    state: A::State,
+    key: PhantomData<K>,
+}
+
+impl<K: Data, V: Data, A: Aggregate<V>> AnyBag for BagOf<K, V, A> {
+    fn add(&mut self, row: &AnyRow) {
+        self.aggregate.add(&mut self.state, &row.get::<(K, V)>().1);
+    }
+
+    fn remove(&mut self, row: &AnyRow) {
+        self.aggregate.remove(&mut self.state, &row.get::<(K, V)>().1);
+    }
+
+    fn result(&self, key: &AnyRow) -> Option<AnyRow> {
+        Some(AnyRow::new((key.cloned::<K>(), self.aggregate.result(&self.state)?)))
+    }
+}

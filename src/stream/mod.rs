@@ -1,0 +1,42 @@
+//! The typed [`Stream`] API.
+//!
+//! A `Stream` only describes a query. It is a [`graph`] of nodes, each of which can add its operator to a worker's
+//! [`pipeline`]. The other files are the methods that build nodes, by subject.
+
+mod basic;
+mod custom;
+pub(crate) mod facts;
+pub(crate) mod graph;
+mod input;
+mod key_windows;
+mod keyed;
+mod lifetime;
+mod matches;
+mod over;
+mod pairing;
+pub(crate) mod pipeline;
+mod revision;
+mod scan;
+mod sets;
+#[cfg(feature = "cli")]
+mod sharing;
+mod shortcuts;
+mod top;
+mod versions;
+mod windows;
+
+pub use basic::Stream;
+pub use input::{Changes, Input, Log};
+pub use key_windows::KeyWindows;
+pub use pairing::Pairing;
+pub(crate) use revision::Revision;
+
+#[cfg(feature = "laws")]
+pub(crate) use graph::logical_op::{AnyRow, LogicalOp};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    facts::{Ends, Facts},
+    graph::StateBound,
+    key_windows::Layout,
+    sets::SetOperation,
+};

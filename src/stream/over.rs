@@ -1,0 +1,141 @@
+//! Frames on streams: aggregates of each row's neighbours, and the neighbours themselves.
+
+use crate::aggregate::{Aggregate, Max, Min};
+use crate::model::{Data, Span, Time};
+use crate::scan::frames::{Frame, Frames};
+use crate::scan::windows::NoResult;
+use crate::stream::Stream;
+use crate::stream::facts::Ends;
+use crate::stream::graph::StateBound;
+
+fn beside<V: Clone, O>(value: &V, mut results: Vec<Option<O>>) -> (V, Option<O>) {
+    (value.clone(), results.pop().flatten())
+}
+
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// Each value, with the `aggregate` of its [`Frame`] among its key's values, in order of start and then of value.
+    ///
+    /// It is valid from its start, whatever its end. A frame holds only events that have started. So if it looks
+    /// ahead, the result is replaced as they do, which costs one update for each frame that an event enters.
+    ///
+    /// ```
+    /// use recant::{Event, Frame, Input, Level, Run, aggregate::Sum};
+    ///
+    /// let sales = Input::<(char, u32)>::log("sales");
+    /// let mut run = Run::new(&sales.stream().over(Frame::rows(-1..=0), Sum), Level::MIDDLE)?;
+    /// run.insert_all(&sales, (0..).zip([(1, 1), (3, 100), (2, 10)].map(|(at, amount)| Event::since(at, ('a', amount)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(3), [('a', (1, Some(1))), ('a', (10, Some(11))), ('a', (100, Some(110)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    #[allow(clippy::type_complexity, reason = "an alias would hide the rows from the reader")]
+    pub fn over<A: Aggregate<V>>(&self, frame: Frame, aggregate: A) -> Stream<(K, (V, Option<A::Output>))> {
+        self.framed(Frames {
+            aggregates: vec![(frame, aggregate)],
+            pick: |_, _| None,
+            are_peers: |_, _| true,
+            finish: beside,
+        })
+    }
+
+    /// Each value, with the one so many `places` before it. It is [`over`](Self::over) a frame of one row.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().lag(1), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, None)), ('a', (2, Some(1)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn lag(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
+        self.neighbour(-i64::from(places))
+    }
+
+    /// Each value, with the one so many `places` after it, which is `None` until that starts.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().lead(1), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, Some(2))), ('a', (2, None))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn lead(&self, places: u32) -> Stream<(K, (V, Option<V>))> {
+        self.neighbour(places.into())
+    }
+
+    fn neighbour(&self, offset: i64) -> Stream<(K, (V, Option<V>))> {
+        let aggregates = vec![(Frame::rows(offset..=offset), NoResult)];
+        self.framed(Frames {
+            aggregates,
+            pick: |_, [only, _]| Some(only.clone()),
+            are_peers: |_, _| true,
+            finish: beside,
+        })
+    }
+
+    /// Each value, with the first of its frame.
+    ///
+    /// ```
+    /// use recant::{Event, Frame, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().first_value(Frame::range(-5..=0)), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, Some(1))), ('a', (2, Some(1)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn first_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
+        self.edge(frame, Min)
+    }
+
+    /// Each value, with the last of its frame.
+    ///
+    /// ```
+    /// use recant::{Event, Frame, Input, Level, Run};
+    ///
+    /// let ticks = Input::<(char, u32)>::log("ticks");
+    /// let mut run = Run::new(&ticks.stream().last_value(Frame::rows(..)), Level::MIDDLE)?;
+    /// run.insert_all(&ticks, [1, 2].map(|value| (0, Event::since(i64::from(value), ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(2), [('a', (1, Some(2))), ('a', (2, Some(2)))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn last_value(&self, frame: Frame) -> Stream<(K, (V, Option<V>))> {
+        self.edge(frame, Max)
+    }
+
+    fn edge(&self, frame: Frame, pick: impl Aggregate<(Time, V), Output = (Time, V)>) -> Stream<(K, (V, Option<V>))> {
+        let finish = |(_, value): &(Time, V), mut picked: Vec<Option<(Time, V)>>| {
+            (value.clone(), picked.pop().flatten().map(|(_, picked)| picked))
+        };
+        self.with_starts().framed(Frames {
+            aggregates: vec![(frame, pick)],
+            pick: |_, _| None,
+            are_peers: |_, _| true,
+            finish,
+        })
+    }
+
+    pub(crate) fn framed<A: Aggregate<V>, O: Data, F>(&self, frames: Frames<V, A, F>) -> Stream<(K, O)>
+    where
+        F: Fn(&V, Vec<Option<A::Output>>) -> O + Send + Sync + 'static,
+    {
+        let any = |test: fn(Frame) -> bool| frames.aggregates.iter().any(|(frame, _)| test(*frame));
+        let holds = if any(Frame::reaches_the_end) {
+            StateBound::Unbounded("a frame reaches to the end, so every row may change; give it a last row")
+        } else if any(|frame| !frame.is_bounded_in_time()) {
+            StateBound::PerKey("what its next frames need")
+        } else {
+            StateBound::Bounded("each row, until no frame can hold it")
+        };
+        let (ends, is_empty) = (if any(Frame::looks_ahead) { Ends::Maybe } else { Ends::Never }, any(Frame::is_empty));
+        let open_for = frames.aggregates.iter().map(|(frame, _)| frame.open_for()).max().unwrap_or(Span::ZERO);
+        self.scan_as(frames, ends, holds)
+            .assuming(|facts| facts.ends_within = open_for)
+            .labelled("frames")
+            .invalid_if(is_empty, "a frame must not end before it begins")
+    }
+}

@@ -1,0 +1,54 @@
+//! A query as an earlier checkpoint format ran it. State fits only the operators that made it, so a run that is resumed
+//! from such a checkpoint keeps them until it ends.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Data, Span};
+use crate::stream::Stream;
+use crate::stream::graph::{Graph, Node};
+
+/// Which rules a query is run by. It is stored in checkpoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Revision {
+    /// Those of checkpoint format 1. A row that ends before its deadline is never unmatched, and SQL's windows, frames
+    /// and ranks see every version of a keyed table.
+    Format1,
+    Current,
+}
+
+fn greatest_lag(nodes: &[Arc<Node>]) -> Span {
+    nodes.iter().map(|node| node.facts.lag).max().unwrap_or(Span::ZERO)
+}
+
+impl<R: Data> Stream<R> {
+    /// Notes the operator that format 1 had in this one's place. It read the same inputs, and held nothing back.
+    pub(crate) fn or_in_format_1(mut self, earlier: &Stream<R>) -> Stream<R> {
+        Arc::make_mut(&mut self.node).format_1 = Some(Arc::clone(&earlier.node.logic));
+        self
+    }
+
+    pub(crate) fn differs_in_format_1(&self) -> bool {
+        Graph::of(&self.node).nodes().any(|node| node.format_1.is_some())
+    }
+
+    /// The query with format 1's operators, for the timely engine.
+    pub(crate) fn as_in_format_1(&self) -> Stream<R> {
+        let mut rebuilt = BTreeMap::new();
+        for node in Graph::with_shortcuts(&self.node).nodes() {
+            let inputs = Vec::from_iter(node.inputs.iter().map(|input| Arc::clone(&rebuilt[&input.id])));
+            let mut earlier = Node { shortcut: None, ..node.clone() };
+            if let Some(logic) = earlier.format_1.take() {
+                earlier.logic = logic;
+                earlier.facts.lag = greatest_lag(&inputs);
+            } else if node.facts.lag.is_finite() {
+                let own_lag = node.facts.lag + -greatest_lag(&node.inputs);
+                earlier.facts.lag = greatest_lag(&inputs) + own_lag;
+            }
+            rebuilt.insert(node.id, Arc::new(Node { inputs, ..earlier }));
+        }
+        Stream { node: Arc::clone(&rebuilt[&self.node.id]), ..self.clone() }
+    }
+}

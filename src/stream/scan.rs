@@ -1,0 +1,147 @@
+//! `scan` on streams.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::model::{Change, Data, Event, Span, Time};
+use crate::operators::custom::break_off;
+use crate::operators::scan::Scan;
+use crate::reference;
+use crate::scan::expiring::Expiring;
+use crate::scan::{Machine, Turn};
+use crate::stream::Stream;
+use crate::stream::facts::{Ends, Facts};
+use crate::stream::graph::logical_op::{AnyMachine, AnyRow, LogicalOp};
+use crate::stream::graph::{Kind, OperatorFactory, StateBound};
+use crate::stream::pipeline::{Edge, Pipeline};
+
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// What a [`Machine`] of your own says of each key's values, in order of start and then of value. Late and
+    /// removed events correct its output. [The module](crate::scan) has an example.
+    ///
+    /// If it closes no event, follow it with [`inserts`](Self::inserts), which lets later operators know that.
+    pub fn scan<M: Machine<V>>(&self, machine: M) -> Stream<(K, M::Output)> {
+        self.scan_as(machine, Ends::Maybe, StateBound::Unknown)
+    }
+
+    /// A [`scan`](Self::scan) with keyed state that expires. `step` is given the key's state, a value and its
+    /// start, and gives rows that are valid from then on. An event that starts `time_to_live` or more after the
+    /// key's last finds `None`.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run};
+    ///
+    /// let readings = Input::<(char, i32)>::log("readings");
+    /// let rises = readings.stream().scan_expiring(10, |last, &value, _| Some(value - last.replace(value)?));
+    /// let mut run = Run::new(&rises, Level::MIDDLE)?;
+    /// run.insert_all(&readings, [(1, 20), (9, 26), (4, 21), (19, 50)].map(|(at, value)| (0, Event::since(at, ('a', value)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(99), [('a', 1), ('a', 5)]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn scan_expiring<S, O: Data, I: IntoIterator<Item = O>>(
+        &self,
+        time_to_live: impl Into<Span>,
+        step: impl Fn(&mut Option<S>, &V, Time) -> I + Send + Sync + 'static,
+    ) -> Stream<(K, O)>
+    where
+        S: Clone + PartialEq + Serialize + DeserializeOwned + Send + 'static,
+    {
+        let time_to_live = time_to_live.into();
+        let holds = if time_to_live.is_finite() {
+            StateBound::Bounded("a state for each key, until it expires")
+        } else {
+            StateBound::PerKey("a state")
+        };
+        self.scan_as(Expiring { time_to_live, step, state: PhantomData }, Ends::Never, holds)
+            .labelled(format!("with state that lives for {time_to_live}"))
+            .invalid_if(time_to_live <= Span::ZERO, "the time to live of a scan's state must be positive")
+    }
+
+    /// A scan of which the caller has proved whether its events end, and what it holds.
+    pub(crate) fn scan_as<M: Machine<V>>(&self, machine: M, ends: Ends, holds: StateBound) -> Stream<(K, M::Output)> {
+        let logic = ScanLogic { machine: Arc::new(machine), input: self.facts(), rows: PhantomData::<(K, V)> };
+        self.derive(Kind::Scan(holds), self.facts().of_scan(ends), logic)
+    }
+}
+
+#[cfg(feature = "cli")]
+impl<K: Data, V: Data> Stream<(K, (Time, V))> {
+    /// What a machine that closes nothing says of each snapshot, taking each value at the time beside it. A row
+    /// is valid from when the machine says it, while the snapshots agree. A change costs its key's whole snapshot.
+    pub(crate) fn scan_snapshots<M: Machine<V>>(&self, machine: M) -> Stream<(K, M::Output)> {
+        let said = self.reduce(crate::aggregate::of_all(move |values: Vec<(Time, V)>| {
+            let events = reference::scan_in_order(&machine, &values).unwrap_or_else(|why| break_off(why));
+            Vec::from_iter(events.iter().map(|event| (event.start, event.row.clone())))
+        }));
+        let said = said.labelled("to what is found in the whole snapshot");
+        let rows = said.flat_map(|(key, said)| said.into_iter().map(move |(start, row)| (start, (key.clone(), row))));
+        let rows = rows.labelled("take the rows").coalesce();
+        let facts =
+            Facts { timeless: false, ends: Ends::Maybe, ends_within: Span::INFINITY, ..rows.facts().without_key() };
+        let facts =
+            if rows.facts().is_endless() { facts.of_lifetime_from_start(Ends::Never, Span::ZERO) } else { facts };
+        rows.alter(facts, |(found, _), start, end| (start.max(*found), end))
+            .labelled("from when it is decided")
+            .map(|(_, row)| row)
+            .labelled("drop that instant")
+    }
+}
+
+struct ScanLogic<K, V, M> {
+    machine: Arc<M>,
+    input: Facts,
+    rows: PhantomData<(K, V)>,
+}
+
+impl<K: Data, V: Data, M: Machine<V>> OperatorFactory for ScanLogic<K, V, M> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
+        wiring.keyed(inputs, Scan::<K, V, M>::new(Arc::clone(&self.machine), self.input.heap()))
+    }
+
+    #[cfg(feature = "cli")]
+    fn veil(&self, own_node: &Arc<crate::stream::graph::Node>, delay: Span) -> Option<crate::stream::graph::Node> {
+        Some(crate::stream::sharing::VeilLogic::over::<K, M::Output>(own_node, delay))
+    }
+
+    fn meaning(&self) -> LogicalOp {
+        meaning_of::<K, V, M>(&self.machine)
+    }
+}
+
+pub(crate) fn meaning_of<K: Data, V: Data, M: Machine<V>>(machine: &Arc<M>) -> LogicalOp {
+    let (defined, stepped) = (Arc::clone(machine), Arc::clone(machine));
+    let events = move |key: &AnyRow, rows: &[(Time, AnyRow)]| {
+        let values = Vec::from_iter(rows.iter().map(|(start, row)| (*start, row.get::<(K, V)>().1.clone())));
+        let events = reference::scan_in_order(&*defined, &values).unwrap_or_else(|why| break_off(why));
+        let keyed = |event: &Event<M::Output>| event.with_row(AnyRow::new((key.cloned::<K>(), event.row.clone())));
+        events.iter().map(keyed).collect()
+    };
+    let new_machine = move |key: &AnyRow| -> Box<dyn AnyMachine> {
+        Box::new(Running::<K, V, M> { machine: Arc::clone(&stepped), key: key.cloned(), state: Default::default() })
+    };
+    LogicalOp::Scan { key: AnyRow::key::<K, V>, events: Box::new(events), new_machine: Box::new(new_machine) }
+}
+
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]
+struct Running<K, V, M: Machine<V>> {
+    machine: Arc<M>,
+    key: K,
+    state: M::State,
+}
+
+impl<K: Data, V: Data, M: Machine<V>> AnyMachine for Running<K, V, M> {
+    fn timer(&self) -> Option<Time> {
+        self.machine.timer(&self.state)
+    }
+
+    fn turn(&mut self, now: Time, row: Option<&AnyRow>) -> Vec<Change<AnyRow>> {
+        let mut turn = Turn::at(now);
+        match row {
+            Some(row) => self.machine.on_event(&mut self.state, &row.get::<(K, V)>().1, &mut turn),
+            None => self.machine.on_timer(&mut self.state, &mut turn),
+        }
+        turn.said.iter().map(|change| change.with_row(AnyRow::new((self.key.clone(), change.row.clone())))).collect()
+    }
+}

@@ -1,0 +1,149 @@
+//! One computation for several results whose levels differ only in how long they block.
+//!
+//! The operators run at the shortest block, and each result has a gate of its own. A `reduce` or `scan` tells an end
+//! once that is due, so a result that blocks for longer reads it through a veil.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::consistency::Error;
+use crate::model::{Data, Span};
+use crate::operators::flat_map::map;
+use crate::operators::veil::{Storage, Veil};
+use crate::stream::Stream;
+use crate::stream::facts::Facts;
+use crate::stream::graph::logical_op::{AnyRow, LogicalOp};
+use crate::stream::graph::{Erased, Graph, Kind, Node, NodeId, OperatorFactory, unerase};
+use crate::stream::pipeline::{Edge, Pipeline};
+
+impl<R: Data> Stream<R> {
+    /// The query of [`Run::of_several`](crate::engine::Run::of_several).
+    pub(crate) fn of_several(results: &[(Stream<R>, Span)], mark: fn(R, usize) -> R) -> Result<Stream<R>, Error> {
+        let marked = |index: usize, stream: &Stream<R>| stream.map(move |row| mark(row, index));
+        match results {
+            [] => Err(Error::Invalid("there is no result to compute".into())),
+            [(only, _)] => Ok(only.clone()),
+            [(first, _), others @ ..] => {
+                Ok((1..).zip(others).fold(marked(0, first), |all, (index, (stream, delay))| {
+                    all.union(&marked(index, &stream.delayed(*delay)))
+                }))
+            }
+        }
+    }
+
+    /// What this query would tell, were the level to block for `delay` longer. It shares every `reduce` and
+    /// `scan` with this one, and whatever comes before those or reads none.
+    pub(crate) fn delayed(&self, delay: Span) -> Stream<R> {
+        let mut twins: BTreeMap<NodeId, Arc<Node>> = BTreeMap::new();
+        for node in Graph::of(&self.node).shared_nodes().filter(|_| delay > Span::ZERO) {
+            let twin_of = |input: &Arc<Node>| Arc::clone(twins.get(&input.id).unwrap_or(input));
+            let twin = match node.kind {
+                Kind::Reduce | Kind::Scan(_) => node.logic.veil(node, delay).filter(|_| !node.facts.is_endless()),
+                _ if node.inputs.iter().any(|input| twins.contains_key(&input.id)) => {
+                    Some(node.reading(node.inputs.iter().map(twin_of).collect()))
+                }
+                _ => None,
+            };
+            twins.extend(twin.map(|twin| (node.id, Arc::new(twin))));
+        }
+        twins.remove(&self.node.id).map_or_else(|| self.clone(), |node| Stream { node, row: PhantomData })
+    }
+}
+
+/// It works on erased rows, so that it is not compiled again for each `reduce` of a user's.
+pub(crate) struct VeilLogic {
+    delay: Span,
+    facts: Facts,
+    erase: fn(Erased) -> Erased,
+    restore: fn(Erased) -> Erased,
+    storage: Storage<AnyRow>,
+}
+
+impl VeilLogic {
+    pub fn over<K: Data, V: Data>(node: &Arc<Node>, delay: Span) -> Node {
+        let logic = VeilLogic {
+            delay,
+            facts: node.facts,
+            erase: |batch| Rc::new(map(unerase(batch), |row: (K, V), _| AnyRow::new(row))),
+            restore: |batch| Rc::new(map(unerase(batch), |row: AnyRow, _| row.cloned::<(K, V)>())),
+            storage: Storage {
+                write: |entries, row, hidden| entries.push(&row.get::<(K, V)>().0, &(&row.get::<(K, V)>().1, hidden)),
+                read: |entry| {
+                    Ok(entry.read::<K, (V, _)>()?.map(|(key, (value, hidden))| (AnyRow::new((key, value)), hidden)))
+                },
+            },
+        };
+        Node::new(Kind::Veil, node.facts, vec![Arc::clone(node)], logic)
+    }
+}
+
+impl OperatorFactory for VeilLogic {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
+        let VeilLogic { delay, facts, erase, restore, .. } = *self;
+        let erased = wiring.map_batches(inputs, Box::new(move |batch, _| erase(batch)));
+        let veil = Veil::<AnyRow>::new(delay, facts.key_heap_bytes + facts.heap_bytes, self.storage.clone());
+        let veiled = wiring.in_place(vec![erased], veil);
+        wiring.map_batches(vec![veiled], Box::new(move |batch, _| restore(batch)))
+    }
+
+    fn meaning(&self) -> LogicalOp {
+        LogicalOp::Veil(self.delay)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use crate::aggregate::{Count, Max, Sum};
+    use crate::{Engine, Event, Input, Level, Message, Options, Run, Span, Stream};
+
+    type Row = (i64, i64);
+
+    fn query(choice: usize, rows: &Stream<Row>) -> Stream<Row> {
+        let sums = rows.reduce(Sum).map_values(|sum| sum as i64);
+        match choice {
+            0 => sums,
+            1 => sums.join(rows).map_values(|(sum, value)| sum + value).union(rows),
+            2 => sums.deletes().shift(-2).reduce(Max).map_values(|max| max / 2).coalesce(),
+            _ => rows.hopping(4, 2).reduce(Count).map(|((key, _), count)| (key, count as i64)),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(2007), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn each_result_of_a_shared_run_says_what_it_would_alone(
+            events in prop::collection::vec((0..4_i64, 1..7_i64, 0..2_i64, 0..3_i64, prop::option::of(0..9_i64)), 0..12),
+            choices in [0..4_usize, 0..4_usize],
+            block in -3..3_i64,
+            delay in prop_oneof![0..6_i64, Just(i64::MAX)],
+            engine in prop::sample::select(&[Engine::Timely, Engine::Timely, Engine::Reference, Engine::Differential]),
+        ) {
+            let input = Input::changes("t");
+            let results = [(query(choices[0], &input.stream()), Span::ZERO), (query(choices[1], &input.stream()), Span::new(delay))];
+            let options = |delay: Span| Options::new(Level::new(Span::new(block) + delay, 6)).engine(engine).batch_size(5);
+            let play = |mut run: Run<Row>, result: usize| {
+                for (id, &(lateness, length, key, value, revised)) in (0..).zip(&events) {
+                    let start = id - lateness;
+                    run.send(&input, 2 * id, Message::insert(id, Event::new(start, start + length, (key, value)))).unwrap();
+                    if let Some(length) = revised {
+                        run.send(&input, 2 * id + 1, Message::retract(id, start + length)).unwrap();
+                    }
+                }
+                run.finish().unwrap();
+                run.output_stage(result).buffer.to_vec()
+            };
+            for (index, (stream, delay)) in results.iter().enumerate() {
+                let unmark = |row: &mut Row| std::mem::replace(&mut row.0, 0) as usize;
+                let shared = Run::of_several(&results, options(Span::ZERO), |row, index| (index as i64, 100 * row.0 + row.1), unmark);
+                let alone = Run::new(&stream.map(|row| (0, 100 * row.0 + row.1)), options(*delay));
+                prop_assert_eq!(play(shared.unwrap(), index), play(alone.unwrap(), 0));
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Nodes that do the work of several in one pass. Only the timely engine takes them, so the others check them.
+
+#[cfg(feature = "cli")]
+use std::sync::Arc;
+
+#[cfg(feature = "cli")]
+use crate::aggregate::Aggregate;
+use crate::model::{Change, Data, Event, Grid, Time, Window};
+use crate::operators::Stamped;
+#[cfg(feature = "cli")]
+use crate::operators::{flat_map, panes::Panes, splitting::Part, splitting::Splitting};
+use crate::stream::Stream;
+use crate::stream::facts::Facts;
+use crate::stream::graph::logical_op::LogicalOp;
+use crate::stream::graph::{Kind, OperatorFactory};
+use crate::stream::pipeline::{Edge, Pipeline};
+
+struct Shortcut<F>(F);
+
+impl<F: Fn(Vec<Edge>, &mut Pipeline) -> Edge + Send + Sync> OperatorFactory for Shortcut<F> {
+    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
+        self.0(inputs, wiring)
+    }
+
+    fn meaning(&self) -> LogicalOp {
+        unreachable!("the engines that ask for meanings take no shortcuts")
+    }
+}
+
+impl<R: Data> Stream<R> {
+    fn shortcut<S: Data>(
+        &self,
+        kind: Kind,
+        facts: Facts,
+        wire: impl Fn(Vec<Edge>, &mut Pipeline) -> Edge + Send + Sync + 'static,
+    ) -> Stream<S> {
+        self.derive(kind, facts, Shortcut(wire))
+    }
+
+    /// Each of these inserts, from the last instant of the window of its start. `find` gives that window or an error. It
+    /// is asked only when a start is not in the window of the one before.
+    #[cfg(feature = "cli")]
+    pub(crate) fn at_last_instants(
+        &self,
+        find: impl Fn(&R, Time) -> Result<Window, String> + Send + Sync + 'static,
+    ) -> Stream<R> {
+        let (find, lag) = (Arc::new(find), self.facts().lag);
+        self.shortcut(Kind::AlterLifetime, self.facts(), move |inputs, wiring| {
+            let find = Arc::clone(&find);
+            wiring.stateless(inputs, move |mut inserts: Vec<Stamped<R>>, faults| {
+                let mut window = Window { start: Time::INFINITY, end: Time::INFINITY };
+                inserts.retain_mut(|Stamped { step, change }| {
+                    if !(window.start..window.end).contains(&change.start) {
+                        match find(&change.row, change.start) {
+                            Ok(found) => window = found,
+                            Err(message) => {
+                                faults.push(Stamped {
+                                    step: *step,
+                                    change: change.with_row(flat_map::Fault { message, lag }),
+                                });
+                                return false;
+                            }
+                        }
+                    }
+                    (change.start, change.old_end) = (window.last_instant(), window.last_instant());
+                    true
+                });
+                inserts
+            })
+        })
+    }
+
+    /// The `reduce` of `keyed`, which has panes. `split` writes the key and the value of each of these rows.
+    #[cfg(feature = "cli")]
+    pub(crate) fn reduce_split<K: Data + Default, V: Data + Default, A: Aggregate<V>>(
+        &self,
+        keyed: Facts,
+        split: (impl Part<R, K>, impl Part<R, V>),
+        aggregate: A,
+    ) -> Stream<(K, A::Output)> {
+        let (split, aggregate) = (Arc::new(split), Arc::new(aggregate));
+        self.shortcut(Kind::Reduce, keyed.of_reduce(), move |inputs, wiring| {
+            let (panes, split) =
+                (Panes::new(Arc::clone(&aggregate), keyed.is_permanent(), keyed.heap()), Arc::clone(&split));
+            if wiring.is_lone() {
+                return wiring.in_place(inputs, Splitting::new(panes, split));
+            }
+            let rows = wiring.stateless(inputs, move |input, _| {
+                flat_map::map(input, |row: R, start| {
+                    let (mut key, mut value) = Default::default();
+                    split.0(&row, start, &mut key);
+                    split.1(&row, start, &mut value);
+                    (key, value)
+                })
+            });
+            wiring.keyed(vec![rows], panes)
+        })
+    }
+}
+
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// `tumbling`, of inserts. Most are in the window of the one before, and need no division.
+    pub(crate) fn tumbling_at_once(&self, grid: Grid, facts: Facts) -> Stream<((K, Window), V)> {
+        self.shortcut(Kind::AlterLifetime, facts, move |inputs, wiring| {
+            wiring.stateless(inputs, move |inserts: Vec<Stamped<(K, V)>>, _| {
+                let mut window = grid.window(Time::NEG_INFINITY);
+                let placed = inserts.into_iter().map(move |Stamped { step, change }| {
+                    let Change { start, row: (key, value), .. } = change;
+                    if start < window.start || start >= window.end {
+                        window = grid.window(start);
+                    }
+                    Stamped {
+                        step,
+                        change: Change::insert(Event::since(window.last_instant(), ((key, window), value))),
+                    }
+                });
+                placed.collect()
+            })
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! Top-N and deduplication.
+
+use std::cmp::Reverse;
+
+use crate::aggregate::{Numbering, Ranks};
+use crate::model::Data;
+use crate::stream::Stream;
+use crate::stream::facts::Facts;
+
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// At each instant, each key's `n` values with the highest `score`, numbered from 1. Ties go to the
+    /// lesser value. Results are maximal intervals, and a change costs O(n).
+    ///
+    /// To deduplicate, take the top 1 by `Reverse` of a time.
+    ///
+    /// ```
+    /// use recant::{Event, Input, Level, Run};
+    ///
+    /// let bids = Input::<(char, u32)>::log("bids");
+    /// let mut run = Run::new(&bids.stream().top(2, |&price| price), Level::MIDDLE)?;
+    /// run.insert_all(&bids, [5, 9, 7].map(|price| (0, Event::since(0, ('a', price)))))?;
+    /// assert_eq!(run.into_history()?.snapshot(0), [('a', (1, 9)), ('a', (2, 7))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn top<S: Data>(&self, n: u64, score: impl Fn(&V) -> S + Send + Sync + 'static) -> Stream<(K, (u64, V))> {
+        self.map_values(move |value| (Reverse(score(&value)), value))
+            .ranked(Ranks { numbering: Numbering::RowNumber, limit: n })
+    }
+
+    /// As [`top`](Self::top), but values of equal score share a rank, as in 1, 1, 3. So there may be more than `n`.
+    ///
+    /// ```
+    /// use recant::{Level, Run, Stream};
+    ///
+    /// let bids = Stream::constant([('a', 9_u32), ('a', 9), ('a', 5)]);
+    /// let history = Run::new(&bids.top_with_ties(1, |&price| price), Level::MIDDLE)?.into_history()?;
+    /// assert_eq!(history.snapshot(0), [('a', (1, 9)), ('a', (1, 9))]);
+    /// # Ok::<(), recant::Error>(())
+    /// ```
+    pub fn top_with_ties<S: Data>(
+        &self,
+        n: u64,
+        score: impl Fn(&V) -> S + Send + Sync + 'static,
+    ) -> Stream<(K, (u64, V))> {
+        self.map_values(move |value| (Reverse(score(&value)), value))
+            .ranked(Ranks { numbering: Numbering::Rank, limit: n })
+    }
+}
+
+impl<K: Data, O: Data, R: Data> Stream<(K, (O, R))> {
+    /// Each key's first rows in the order of `O`, with their ranks.
+    pub(crate) fn ranked(&self, ranks: Ranks) -> Stream<(K, (u64, R))> {
+        let label =
+            if ranks.limit == u64::MAX { "rank every row".into() } else { format!("to the first {}", ranks.limit) };
+        let lists = self.reduce(ranks).labelled(label);
+        let rows =
+            lists.flat_map(|(key, list)| list.into_iter().map(move |(rank, (_, row))| (key.clone(), (rank, row))));
+        let rows =
+            rows.assuming(|facts| *facts = Facts { key_heap_bytes: self.facts().key_heap_bytes, ..lists.facts() });
+        let rows = rows.labelled("take the ranked rows");
+        match ranks.numbering {
+            _ if rows.facts().is_endless() => rows,
+            // The order is a function of the row, so a list of one changes only when its row does.
+            Numbering::RowNumber if ranks.limit == 1 => rows,
+            Numbering::RowNumber => rows.distinct(),
+            Numbering::Rank | Numbering::DenseRank => rows.coalesce(),
+        }
+    }
+}
