@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use postcard::{Error, Result};
+pub use postcard::{Error, Result};
 /// Bytes that are copied whole, and not one by one.
 pub(crate) use serde_bytes::ByteBuf as Bytes;
 
@@ -25,7 +25,7 @@ pub(crate) fn checksum(seed: u64, bytes: &[u8]) -> u64 {
 }
 
 /// Hashes the next `length` bytes of `input`, and fails if it has fewer.
-#[cfg(feature = "cli")]
+#[allow(dead_code, reason = "only the connectors hash files")]
 pub(crate) fn hash_next(
     hasher: &mut impl std::hash::Hasher,
     mut input: impl std::io::Read,
@@ -48,28 +48,30 @@ pub(crate) fn digest(text: &str) -> String {
     format!("#{:016x}", checksum(0, text.as_bytes()))
 }
 
-/// What two runs must agree on, each under a name by which a difference is told.
+/// The named settings that two runs must agree on: a run and its checkpoint, or two processes of a cluster.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Fingerprint(Vec<(String, String)>);
+pub struct Fingerprint(Vec<(String, String)>);
 
 impl Fingerprint {
+    /// Adds a setting. A value that begins with `#` is left out of messages.
     pub fn with(mut self, name: impl Display, value: impl Display) -> Fingerprint {
         self.0.push((name.to_string(), value.to_string()));
         self
     }
 
+    /// Adds the settings of `more`.
     pub fn and(mut self, more: Fingerprint) -> Fingerprint {
         self.0.extend(more.0);
         self
     }
 
-    #[cfg(feature = "cli")]
+    /// The value of a setting.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
-    /// The first that differs, as "another NAME (…)". One that either lacks is passed over, so that a later version
-    /// can add terms.
+    /// Describes the first setting that differs, as "another NAME (…)". One that either lacks is skipped, so that a
+    /// later version can add settings.
     pub fn difference(&self, theirs: &Fingerprint) -> Option<String> {
         self.0.iter().find_map(|(name, here)| {
             let (_, there) = theirs.0.iter().find(|(other, there)| other == name && there != here)?;
@@ -77,4 +79,10 @@ impl Fingerprint {
             Some(format!("another {name}{values}"))
         })
     }
+}
+
+/// Whether two values serialize to the same bytes. It compares states of an aggregate, which need not be `PartialEq`.
+/// States that mean the same may still differ here.
+pub fn encode_alike<S: Serialize>(left: &S, right: &S) -> bool {
+    postcard::to_allocvec(left).is_ok_and(|left| postcard::to_allocvec(right) == Ok(left))
 }

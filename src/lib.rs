@@ -57,7 +57,7 @@ mod sql;
 mod stream;
 
 pub use consistency::{Clock, Error, Id, LatePolicy, Level, Message, Metrics, Output, Refusal, Refused, RowError};
-pub use engine::{Checkpoints, Cluster, Engine, Options, Run};
+pub use engine::{Checkpoints, Cluster, Engine, Options, Run, low_level};
 pub use model::{Change, Data, Event, Float, History, NoSuchEvent, Span, Time, Window};
 pub use operators::Frontier;
 pub use operators::custom::Operator;

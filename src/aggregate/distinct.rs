@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Aggregate, take_copy, tree_bytes};
+use super::{Aggregate, put_copy, take_copy, tree_bytes};
 use crate::model::Data;
 
 /// An aggregate of the distinct values.
@@ -46,11 +46,6 @@ impl<V: Data, A: Aggregate<V>> Aggregate<V> for Distinct<A> {
     fn heap_bytes(&self, (copies, state): &Self::State) -> usize {
         tree_bytes::<V, usize>(copies.len()) + self.0.heap_bytes(state)
     }
-}
-
-/// Counts one more copy of `value`, and says whether it is the first.
-pub(crate) fn put_copy<V: Ord + Clone>(copies: &mut BTreeMap<V, usize>, value: &V) -> bool {
-    copies.get_mut(value).map(|count| *count += 1).is_none() && copies.insert(value.clone(), 1).is_none()
 }
 
 /// Gives each key one result while it has any value, which joins up equal rows that meet.
@@ -104,8 +99,7 @@ impl Aggregate<bool> for Tally {
 
 /// Any function of all the values, sorted. Unlike with [`of_sorted`](super::of_sorted), only a result costs time
 /// linear in their number.
-#[cfg(feature = "cli")]
-pub(crate) fn of_all<V: Data, O: Data>(
+pub fn of_all<V: Data, O: Data>(
     summary: impl Fn(Vec<V>) -> O + Send + Sync + 'static,
 ) -> impl Aggregate<V, Output = O> {
     struct OfAll<F>(F);

@@ -16,21 +16,21 @@ mod custom;
 mod distinct;
 mod exact;
 mod extreme;
+pub(crate) mod multiset;
 mod numeric;
 mod percentile;
-mod ranks;
+pub(crate) mod ranks;
 
-use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use custom::{combine, of_sorted};
 pub use distinct::Distinct;
-#[cfg(feature = "cli")]
-pub(crate) use distinct::of_all;
-pub(crate) use distinct::{Presence, Tally, put_copy};
+pub use distinct::of_all;
+pub(crate) use distinct::{Presence, Tally};
 pub use extreme::{Max, Min};
+pub(crate) use multiset::{put_copy, take_copy, tree_bytes};
 pub use numeric::{Avg, Count, Deviation, Number, Sum, Variance};
 pub use percentile::{InterpolatedPercentile, Percentile};
 pub(crate) use ranks::{Numbering, Ranks};
@@ -237,24 +237,4 @@ where
     fn heap_bytes(&self, state: &A::State) -> usize {
         self.aggregate.heap_bytes(state)
     }
-}
-
-/// Takes out one copy of `value`, if there is one, and gives how many are left.
-#[inline]
-pub(crate) fn take_copy<V: Ord>(copies: &mut BTreeMap<V, usize>, value: &V) -> Option<usize> {
-    let left = copies.get_mut(value).map(|count| {
-        *count -= 1;
-        *count
-    });
-    if left == Some(0) {
-        copies.remove(value);
-    }
-    left
-}
-
-/// About what a `BTreeMap` of so many entries owns. A node has room for 11, and on average holds 7.
-#[inline]
-pub(crate) fn tree_bytes<K, V>(entries: usize) -> usize {
-    let nodes = if entries <= 11 { 1 } else { (entries / 7).max(3) };
-    nodes * (11 * (size_of::<K>() + size_of::<V>()) + 24)
 }

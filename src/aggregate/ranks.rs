@@ -9,26 +9,30 @@ use serde::{Deserialize, Serialize};
 use super::{Aggregate, tree_bytes};
 use crate::model::Data;
 
+/// How rows that tie in the order are ranked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Numbering {
+pub enum Numbering {
     /// 1, 2, 3, with ties broken by row.
     RowNumber,
     /// 1, 1, 3.
     Rank,
     /// 1, 1, 2.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only SQL offers it"))]
     DenseRank,
 }
 
-/// Of values `(place in the order, row)`, the rows whose rank is at most `limit`. A change costs O(limit).
+/// An aggregate of `(place in the order, row)` values, which lists the rows whose rank is at most `limit`. A change
+/// costs O(limit).
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ranks {
+pub struct Ranks {
+    /// How ties are ranked.
     pub numbering: Numbering,
+    /// The last rank that is listed.
     pub limit: u64,
 }
 
+/// The state of [`Ranks`]: the values that are within the limit, or may come to be.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Contenders<V: Ord> {
+pub struct Contenders<V: Ord> {
     /// The best of the values that will never be removed, in order. Nothing that they put out is kept.
     permanent: Vec<V>,
     copies: BTreeMap<V, usize>,

@@ -70,8 +70,8 @@ pub enum Error {
     Invalid(String),
 }
 
-/// Why bytes in a checkpoint, whose checksum was right, are not what the query needs.
-pub(crate) fn incompatible(why: impl std::fmt::Display) -> Error {
+/// The error for a checkpoint that is undamaged, but does not hold what the query needs.
+pub fn incompatible(why: impl std::fmt::Display) -> Error {
     Error::Checkpoint(format!(
         "the checkpoint does not fit the query's operators or types ({why}); run the query that wrote it, or start \
          afresh in another folder"

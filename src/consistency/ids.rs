@@ -256,7 +256,7 @@ impl<R: Clone + Eq> Ids<R> {
     }
 
     /// The insert that gave a known id, as it came.
-    #[cfg(feature = "cli")]
+    #[allow(dead_code, reason = "only the check of a recording asks")]
     pub fn inserted(&self, id: &Id) -> Option<&Event<R>> {
         self.known.get(id).map(|known| &known.inserted)
     }

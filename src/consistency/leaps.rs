@@ -1,6 +1,6 @@
 //! Finds the times that leap far ahead of the rest of their input, so that they move no clock and no watermark.
 //!
-//! A time is *borne out* if it is near the highest time so far, if it agrees with its arrival, or if the rows after it
+//! A time is *confirmed* if it is near the highest time so far, if it agrees with its arrival, or if the rows after it
 //! are as far ahead. The rule reads only the input, so that every level and the lab agree on it. `docs/semantics.md`
 //! states it for users.
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Time;
 
 /// How many of the rows that follow a leap are consulted, where they can be read first.
-pub(crate) const LOOKAHEAD: usize = 64;
+pub const LOOKAHEAD: usize = 64;
 
 /// No shorter step is a leap. A wrong time zone is off by more than the first.
 const LEAST_LEAP_OF_TIMESTAMPS: i64 = 30 * 60 * 1_000_000;
@@ -26,16 +26,17 @@ const STEPS_WITH_LITTLE_EVIDENCE: i64 = 1_024;
 
 /// The times of the rows that follow the one being judged, as far as they are known.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct NextTimes<'a> {
+pub struct NextTimes<'a> {
+    /// The times, in the order of their rows.
     pub times: &'a [Time],
     /// Whether there are [`LOOKAHEAD`] of them, or all that the input has left.
     pub is_complete: bool,
 }
 
-/// What one sequence of times has shown so far. It is stored in checkpoints.
+/// Finds the times that [leap](crate::Run::leaps) far ahead of the rest of one input. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct LeapGuard {
-    /// The highest time that has been borne out.
+pub struct LeapGuard {
+    /// The highest time that has been confirmed.
     highest: Time,
     /// A moving average of the steps by which that has risen, and how many it has seen, up to [`QUORUM`].
     usual_step: i64,
@@ -57,17 +58,18 @@ fn leap_without_scale(from: Time) -> i64 {
 }
 
 impl LeapGuard {
+    /// A guard for times that have no unit.
     pub const FOR_TICKS: LeapGuard = LeapGuard::new(LEAST_LEAP_OF_TICKS);
-    #[cfg(feature = "cli")]
+    /// A guard for times in microseconds.
     pub const FOR_TIMESTAMPS: LeapGuard = LeapGuard::new(LEAST_LEAP_OF_TIMESTAMPS);
-    /// Bears out every time.
+    /// A guard that confirms every time.
     pub const TRUSTING: LeapGuard = LeapGuard::new(i64::MAX);
 
     const fn new(least_leap: i64) -> LeapGuard {
         LeapGuard { highest: Time::NEG_INFINITY, usual_step: 0, steps_seen: 0, least_leap, streak: 0, is_wary: false }
     }
 
-    /// The latest time that is borne out with no further evidence.
+    /// The latest time that is confirmed with no further evidence.
     pub fn limit(&self) -> Time {
         match self.least_leap {
             i64::MAX => Time::INFINITY,
@@ -80,13 +82,13 @@ impl LeapGuard {
         self.least_leap.max(self.usual_step.saturating_mul(STEPS_WITH_A_QUORUM))
     }
 
-    /// Whether `time` is borne out with no further evidence.
+    /// Whether `time` is confirmed with no further evidence.
     #[inline(always)]
     pub fn is_ordinary(&self, time: Time) -> bool {
         distance(self.highest, time) <= self.longest_ordinary_step()
     }
 
-    /// The fast path of [`judge`](Self::judge). It does nothing, and says so, unless the time is ordinary.
+    /// The fast path of [`judge`](Self::judge). Unless the time is ordinary, it does nothing and returns `false`.
     #[inline(always)]
     pub fn take_if_ordinary(&mut self, time: Time) -> bool {
         let is_ordinary = self.is_ordinary(time) && self.streak == 0;
@@ -109,14 +111,14 @@ impl LeapGuard {
         self.highest = self.highest.max(time);
     }
 
-    /// Takes a sync's word for it that time has come this far.
+    /// Takes note of a sync, which confirms that time has come this far.
     pub fn confirm(&mut self, time: Time) {
         if time.is_finite() {
             self.highest = self.highest.max(time);
         }
     }
 
-    /// Takes the next row's time, and says whether it is borne out. `arrival` is the row's own, if the input has such.
+    /// Takes the next row's time, and says whether it is confirmed. `arrival` is the row's own, if the input has such.
     pub fn judge(&mut self, time: Time, arrival: Option<Time>, following: NextTimes<'_>) -> bool {
         if !time.is_finite() {
             return true;
@@ -144,7 +146,6 @@ impl LeapGuard {
     }
 
     /// Whether [`judge`](Self::judge) would consult the rows that follow.
-    #[cfg(feature = "cli")]
     pub fn needs_lookahead(&self, time: Time, arrival: Option<Time>) -> bool {
         time.is_finite() && !self.is_ordinary(time) && !self.agrees_with_arrival(time, arrival)
     }
@@ -206,7 +207,6 @@ impl LeapGuard {
     }
 
     /// Judges a whole input, given each row's time and arrival, and gives the places of the rows that leap.
-    #[cfg(feature = "cli")]
     pub fn leaps_among(mut self, times: &[Time], arrival_of: impl Fn(usize) -> Option<Time>) -> Vec<usize> {
         let leaps = |&place: &usize| {
             let rest = &times[place + 1..];

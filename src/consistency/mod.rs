@@ -26,16 +26,16 @@ pub use message::{Id, Message, Output, Refusal, Refused};
 pub use metrics::Metrics;
 
 pub(crate) use clocks::Clocks;
-pub(crate) use error::{incompatible, unwritable};
+pub use error::incompatible;
+pub(crate) use error::unwritable;
 pub(crate) use faults::FaultLedger;
 pub(crate) use few::replacements;
 pub(crate) use gate::Gate;
 pub(crate) use ids::Ids;
 pub(crate) use intake::{InputBuffer, Intake};
-#[cfg(feature = "cli")]
-pub(crate) use leaps::LOOKAHEAD;
-pub(crate) use leaps::{LeapGuard, NextTimes};
-pub(crate) use said::OutputBuffer;
-#[cfg(feature = "cli")]
-pub(crate) use steps::next_arrival;
-pub(crate) use steps::{Schedule, Step, Steps};
+pub use leaps::LOOKAHEAD;
+pub use leaps::{LeapGuard, NextTimes};
+pub use said::OutputBuffer;
+pub use steps::Step;
+pub use steps::next_arrival;
+pub(crate) use steps::{Schedule, Steps};

@@ -6,10 +6,11 @@ use std::vec;
 use super::{Output, Schedule, Step};
 use crate::model::{Change, Time};
 
-/// Most steps say a sync and nothing else, and a sync is far smaller than a change. So the two are kept apart. No two
-/// steps have one arrival, which is enough to put them together again.
-pub(crate) struct OutputBuffer<R> {
-    pub changes: Vec<(Time, Change<R>)>,
+/// The output that has been computed and not yet taken.
+///
+/// Changes and syncs are kept apart, because most steps emit only a sync, which is far smaller than a change.
+pub struct OutputBuffer<R> {
+    pub(crate) changes: Vec<(Time, Change<R>)>,
     /// Each is an arrival and a seal.
     syncs: Vec<(Time, Time)>,
     /// Steps whose syncs follow those, and are not worked out until they are asked for.
@@ -31,7 +32,7 @@ impl<R> Default for OutputBuffer<R> {
 
 impl<R> OutputBuffer<R> {
     /// Adds a sync for each of the first so many `steps` that seals more than the one before.
-    pub fn sync(&mut self, sealed_before: Time, schedule: &Arc<Schedule>, steps: usize) {
+    pub(crate) fn sync(&mut self, sealed_before: Time, schedule: &Arc<Schedule>, steps: usize) {
         self.read_latest();
         self.latest = Some(Unread { sealed_before, schedule: Arc::clone(schedule), steps });
     }
@@ -42,6 +43,7 @@ impl<R> OutputBuffer<R> {
         }
     }
 
+    /// Takes the changes and syncs, in order.
     #[inline]
     pub fn drain(&mut self) -> impl Iterator<Item = Output<R>> + use<'_, R> {
         self.read_latest();
@@ -54,12 +56,14 @@ impl<R> OutputBuffer<R> {
         })
     }
 
+    /// Discards the syncs, for a reader that has no use for them.
     #[inline]
     pub fn forget_syncs(&mut self) {
         self.syncs.clear();
         self.latest = None;
     }
 
+    /// Takes the changes, each with its arrival, and discards the syncs.
     #[inline]
     pub fn drain_changes(&mut self) -> vec::Drain<'_, (Time, Change<R>)> {
         self.forget_syncs();
@@ -84,7 +88,7 @@ fn add_syncs(syncs: &mut Vec<(Time, Time)>, mut sealed: Time, steps: &[Step]) {
 }
 
 impl<R: Clone> OutputBuffer<R> {
-    pub fn to_vec(&self) -> Vec<Output<R>> {
+    pub(crate) fn to_vec(&self) -> Vec<Output<R>> {
         OutputBuffer { changes: self.changes.clone(), syncs: self.syncs.clone(), latest: self.latest.clone() }
             .drain()
             .collect()

@@ -13,8 +13,10 @@ const MAX_IDLE_TICKS: i128 = 100_000_000;
 
 /// A step that is over: when it was, and the frontiers that it reached.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Step {
+pub struct Step {
+    /// The arrival time of its messages.
     pub arrival: Time,
+    /// The frontiers after it.
     pub frontier: Frontier,
 }
 
@@ -39,7 +41,7 @@ impl Schedule {
 }
 
 /// One tick after `arrival`, which is when the end of an input arrives.
-pub(crate) fn next_arrival(arrival: Time) -> Time {
+pub fn next_arrival(arrival: Time) -> Time {
     (arrival + Span::TICK).min(Time::new(i64::MAX - 1))
 }
 
@@ -71,7 +73,6 @@ impl Steps {
         self.latest_arrival
     }
 
-    #[cfg(feature = "cli")]
     pub fn latest_step(&self) -> Time {
         self.latest_step
     }

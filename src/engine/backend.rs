@@ -30,7 +30,6 @@ pub(crate) trait Backend<R> {
     fn receive(&mut self) -> Result<Response<R>, Error>;
 
     /// What each operator that has state held after the latest response, on each worker.
-    #[cfg(feature = "cli")]
     fn state_sizes(&self) -> &[Vec<Size>] {
         &[]
     }

@@ -23,8 +23,12 @@ impl<R: Data> Stream<R> {
     pub fn explain(&self, options: impl Into<Options>) -> String {
         self.explain_with(&options.into(), &|span| span.to_string())
     }
+}
 
-    pub(crate) fn explain_with(&self, options: &Options, show: &dyn Fn(Span) -> String) -> String {
+/// For the authors of [drivers](crate::low_level).
+impl<R: Data> Stream<R> {
+    /// As [`explain`](Self::explain), with spans written by `show`.
+    pub fn explain_with(&self, options: &Options, show: &dyn Fn(Span) -> String) -> String {
         let graph = Graph::with_shortcuts(&self.node);
         let silent = graph.sources().find(|node| node.kind == Kind::Log { syncs: false } && !node.facts.timeless);
         let stalled = silent.filter(|_| options.level.remember == Span::INFINITY).map(|input| {

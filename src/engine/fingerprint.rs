@@ -12,9 +12,10 @@ use crate::engine::Options;
 use crate::stream::Stream;
 use crate::stream::graph::{Graph, Kind};
 
+/// For the authors of [drivers](crate::low_level).
 impl<R> Stream<R> {
     /// Its operators, how they are connected, its inputs' names, and the sizes of its windows. Closures cannot be seen.
-    pub(crate) fn fingerprint(&self) -> Fingerprint {
+    pub fn fingerprint(&self) -> Fingerprint {
         let (graph, mut places, mut shape) = (Graph::of(&self.node), BTreeMap::new(), String::new());
         for (place, node) in graph.nodes().enumerate() {
             places.insert(node.id, place);
@@ -40,9 +41,10 @@ impl<R> Stream<R> {
     }
 }
 
+/// For the authors of [drivers](crate::low_level).
 impl Options {
     /// The settings that the output depends on. `whose` follows each name.
-    pub(crate) fn fingerprint(&self, whose: &str) -> Fingerprint {
+    pub fn fingerprint(&self, whose: &str) -> Fingerprint {
         let clock = match self.clock {
             Clock::Event => "event",
             Clock::Arrival => "arrival",

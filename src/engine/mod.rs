@@ -10,6 +10,7 @@ pub(crate) mod cluster;
 mod explain;
 mod fingerprint;
 mod incremental;
+pub mod low_level;
 mod options;
 mod run;
 
@@ -17,9 +18,10 @@ pub use checkpoint::Checkpoints;
 pub use cluster::Cluster;
 pub use options::{Engine, Options};
 pub use run::Run;
-pub(crate) use run::saving::{Computed, SavedRun};
+pub(crate) use run::saving::Computed;
+pub use run::saving::SavedRun;
 
 #[cfg(feature = "differential")]
 pub(crate) use incremental::worker_pool::local_worker;
-#[cfg(feature = "cli")]
+#[allow(unused_imports, reason = "only drivers use it")]
 pub(crate) use run::output_stage::StepLog;

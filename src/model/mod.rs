@@ -14,8 +14,7 @@ pub use event::{Change, Event};
 pub use float::Float;
 pub use history::{History, NoSuchEvent};
 pub use time::{Span, Time};
-pub use window::Window;
-pub(crate) use window::{Grid, Hopping};
+pub use window::{Grid, Hopping, Window};
 
 /// What a row must be. Any type that derives these traits is one.
 ///

@@ -88,7 +88,8 @@ extended_integer!(Span);
 impl Span {
     /// No time at all.
     pub const ZERO: Self = Self(0);
-    pub(crate) const TICK: Self = Self(1);
+    /// One tick, the shortest positive span.
+    pub const TICK: Self = Self(1);
 }
 
 impl Neg for Span {
@@ -105,9 +106,9 @@ impl Neg for Span {
 }
 
 impl Time {
-    /// The number that stands for it, even if it is an infinity.
+    /// The number of ticks, where the infinities are `i64::MIN` and `i64::MAX`.
     #[inline]
-    pub(crate) fn raw(self) -> i64 {
+    pub fn raw(self) -> i64 {
         self.0
     }
 
@@ -116,9 +117,8 @@ impl Time {
         self.ticks().map_or(self, |own| self + Span((-own).rem_euclid(ticks)))
     }
 
-    /// How long after `earlier` this is.
-    #[cfg(feature = "cli")]
-    pub(crate) fn since(self, earlier: Time) -> Span {
+    /// How long after `earlier` this is. It is infinite if either instant is.
+    pub fn since(self, earlier: Time) -> Span {
         self.ticks().zip(earlier.ticks()).map_or(Span::INFINITY, |(later, earlier)| Span(later.saturating_sub(earlier)))
     }
 

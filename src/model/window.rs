@@ -27,14 +27,14 @@ impl Hash for Window {
 impl Window {
     /// The last instant at which a row could still join the window.
     #[inline]
-    pub(crate) fn last_instant(self) -> Time {
+    pub fn last_instant(self) -> Time {
         Time(self.end.0.saturating_sub(1))
     }
 }
 
 /// Tumbling windows of one size.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Grid {
+pub struct Grid {
     /// A division instruction for each row would be a tenth of a windowed count's time.
     divisor: StrengthReducedU64,
     size: i64,
@@ -65,23 +65,26 @@ impl Grid {
 /// Windows that end at every boundary of one grid. Each is `size` long or, if they are cumulative, reaches
 /// back to the latest boundary of a grid of that size.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Hopping {
+pub struct Hopping {
     slices: Grid,
     blocks: Grid,
     is_cumulative: bool,
 }
 
 impl Hopping {
-    /// A window starts at `offset`. If they are cumulative, `size` is a multiple of `slide`.
+    /// Windows of `size` ticks, one of which ends every `slide` ticks, and one of which starts at `offset`. If they are
+    /// cumulative, `size` must be a multiple of `slide`.
     pub fn new(slide: i64, size: i64, offset: i64, is_cumulative: bool) -> Hopping {
         let first_end = (i128::from(offset) + i128::from(size)).rem_euclid(slide.max(1).into()) as i64;
         Hopping { slices: Grid::new(slide, first_end), blocks: Grid::new(size, offset), is_cumulative }
     }
 
+    /// The distance between the ends of two successive windows.
     pub fn slide(&self) -> i64 {
         self.slices.size
     }
 
+    /// The length of the longest window.
     pub fn size(&self) -> i64 {
         self.blocks.size
     }
@@ -96,6 +99,7 @@ impl Hopping {
         (self.size() - 1) / self.slide() + 1
     }
 
+    /// The window of the grid of [`size`](Self::size) that holds `instant`.
     #[inline]
     pub fn block(&self, instant: Time) -> Window {
         self.blocks.window(instant)
@@ -115,7 +119,7 @@ impl Hopping {
         }
     }
 
-    pub fn window_ending_at(&self, last_instant: Time) -> Window {
+    pub(crate) fn window_ending_at(&self, last_instant: Time) -> Window {
         let end = last_instant + Span::TICK;
         Window {
             start: if self.is_cumulative { self.block(last_instant).start } else { end - Span::new(self.size()) },

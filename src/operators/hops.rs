@@ -22,8 +22,8 @@ use crate::aggregate::Aggregate;
 use crate::codec;
 use crate::model::{Change, Data, Event, Hopping, Span, Time, Window};
 
-/// A key with a window filled in.
-pub(crate) type WithWindow<K> = Arc<dyn Fn(&K, Window) -> K + Send + Sync>;
+/// Returns a key with this window filled in.
+pub type WithWindow<K> = Arc<dyn Fn(&K, Window) -> K + Send + Sync>;
 
 pub(crate) struct Hops<K, V, A: Aggregate<V>> {
     aggregate: Arc<A>,

@@ -25,14 +25,17 @@ pub(crate) enum Side<L, R> {
     Right(R),
 }
 
-/// How long after an event's start a partner can start, or (as the operator is given it) last change.
+/// How far apart the partners in a join can start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Reach {
+pub struct Reach {
+    /// How long after a left event's start a right partner can start.
     pub from_left: Span,
+    /// How long after a right event's start a left partner can start.
     pub from_right: Span,
 }
 
 impl Reach {
+    /// Partners may start at any distance.
     pub const UNKNOWN: Reach = Reach { from_left: Span::INFINITY, from_right: Span::INFINITY };
 }
 

@@ -20,19 +20,18 @@ pub(crate) mod scan;
 mod size;
 mod sliding;
 mod slots;
-#[cfg(feature = "cli")]
 pub(crate) mod splitting;
 pub(crate) mod stored;
 mod stragglers;
 mod tape;
 mod timeline;
-#[cfg(feature = "cli")]
 pub(crate) mod veil;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use agenda::Agenda;
-pub(crate) use size::{Heap, Size, Table};
+pub use size::Size;
+pub(crate) use size::{Heap, Table};
 pub(crate) use slots::Hint;
 pub(crate) use stored::{Entries, Entry};
 

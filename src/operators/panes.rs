@@ -58,7 +58,6 @@ impl<K: Data, V, A: Aggregate<V>> Panes<K, V, A> {
         slot
     }
 
-    #[cfg(feature = "cli")]
     #[inline]
     pub(super) fn locate_key(&self, key: &K) -> Hint {
         self.panes.locate(key)

@@ -19,32 +19,35 @@ pub(crate) struct Heap {
 /// An amount of retained state. Bytes are reckoned from the room that containers have and the sizes of
 /// types, so they are the same on every run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Size {
+pub struct Size {
+    /// How many rows, results and aggregates are held.
     pub entries: usize,
     /// Timers and keys, which only keep track of entries.
     pub bookkeeping: usize,
+    /// The estimated memory of all of them.
     pub bytes: usize,
 }
 
 impl Size {
     /// So many entries of type `T`, each of which also owns `heap_bytes`.
     #[inline]
-    pub fn of<T>(entries: usize, heap_bytes: usize) -> Size {
+    pub(crate) fn of<T>(entries: usize, heap_bytes: usize) -> Size {
         Size::in_room::<T>(entries, entries, heap_bytes)
     }
 
     /// The same, in containers that have room for `capacity`.
     #[inline]
-    pub fn in_room<T>(entries: usize, capacity: usize, heap_bytes: usize) -> Size {
+    pub(crate) fn in_room<T>(entries: usize, capacity: usize, heap_bytes: usize) -> Size {
         Size { entries, bookkeeping: 0, bytes: capacity * size_of::<T>() + entries * heap_bytes }
     }
 
     /// A table has a power of two of buckets, at most seven eighths full, and a control byte for each.
-    pub fn of_table<K, V>(table: &Table<K, V>, heap_bytes: usize) -> Size {
+    pub(crate) fn of_table<K, V>(table: &Table<K, V>, heap_bytes: usize) -> Size {
         let buckets = if table.capacity() == 0 { 0 } else { (table.capacity() + 1).next_power_of_two() };
         Size::in_room::<(K, V)>(table.len(), buckets, heap_bytes) + Size::bytes(buckets)
     }
 
+    /// The estimated memory of all of them.
     #[inline]
     pub fn bytes(bytes: usize) -> Size {
         Size { bytes, ..Size::default() }
@@ -52,7 +55,7 @@ impl Size {
 
     /// Brings a total up to date with one of its parts, which has a `new` size.
     #[inline]
-    pub fn replace(&mut self, part: &mut Size, new: Size) {
+    pub(crate) fn replace(&mut self, part: &mut Size, new: Size) {
         let old = std::mem::replace(part, new);
         *self += new;
         self.entries -= old.entries;
@@ -62,7 +65,7 @@ impl Size {
 
     /// The same memory, as bookkeeping for entries that are counted elsewhere.
     #[inline]
-    pub fn overhead(self) -> Size {
+    pub(crate) fn overhead(self) -> Size {
         Size { entries: 0, bookkeeping: self.bookkeeping + self.entries, bytes: self.bytes }
     }
 }

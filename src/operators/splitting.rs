@@ -11,8 +11,8 @@ use crate::aggregate::Aggregate;
 use crate::codec;
 use crate::model::{Change, Data, Time};
 
-/// Writes a part of a row that has this start, over what is there.
-pub(crate) trait Part<R, P>: Fn(&R, Time, &mut P) + Send + Sync + 'static {}
+/// A function that is given a row and its start, and overwrites its last argument with a part of that row.
+pub trait Part<R, P>: Fn(&R, Time, &mut P) + Send + Sync + 'static {}
 
 impl<R, P, F: Fn(&R, Time, &mut P) + Send + Sync + 'static> Part<R, P> for F {}
 

@@ -70,7 +70,6 @@ pub(super) struct Window<V, S> {
 }
 
 /// An event whose end a veil hides, beside its row.
-#[cfg(feature = "cli")]
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hidden {
     pub start: Time,

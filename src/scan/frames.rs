@@ -25,9 +25,10 @@ pub struct Frame {
 }
 
 /// Where a row stands in the order. The infinities are out of reach of any offset.
-pub(crate) type Position = i128;
+pub type Position = i128;
 
-pub(crate) fn position_of(instant: Time) -> Position {
+/// The position of a row that is ordered by this instant.
+pub fn position_of(instant: Time) -> Position {
     instant.ticks().map_or(if instant == Time::INFINITY { 1 << 100 } else { -(1 << 100) }, i128::from)
 }
 
@@ -51,11 +52,13 @@ impl Frame {
         }
     }
 
-    pub(crate) fn is_empty(self) -> bool {
+    /// Whether it ends before it begins.
+    pub fn is_empty(self) -> bool {
         self.first.zip(self.last).is_some_and(|(first, last)| first > last)
     }
 
-    pub(crate) fn looks_ahead(self) -> bool {
+    /// Whether it can hold rows that start after its own row.
+    pub fn looks_ahead(self) -> bool {
         self.open_for() > Span::ZERO
     }
 
@@ -68,12 +71,13 @@ impl Frame {
         }
     }
 
-    #[cfg(feature = "cli")]
-    pub(crate) fn is_cumulative(self) -> bool {
+    /// Whether it reaches back to the key's first row.
+    pub fn is_cumulative(self) -> bool {
         self.first.is_none()
     }
 
-    pub(crate) fn reaches_the_end(self) -> bool {
+    /// Whether it reaches on to the key's last row.
+    pub fn reaches_the_end(self) -> bool {
         self.last.is_none()
     }
 
@@ -93,13 +97,16 @@ impl Frame {
 
 type Rows<V> = VecDeque<(Position, V)>;
 
-/// Several frames over one order. `finish` makes a row's output of their results.
-pub(crate) struct Frames<V, A: Aggregate<V>, F> {
+/// Several frames over one order, for [`Stream::framed`](crate::Stream::framed).
+pub struct Frames<V, A: Aggregate<V>, F> {
+    /// Each frame, with what is computed over it.
     pub aggregates: Vec<(Frame, A)>,
-    /// A lane's result, if it can be read off the first and the last row of its frame. Such a lane needs no state.
+    /// An aggregate's result, if it can be read off the first and the last row of its frame. Such an aggregate needs no
+    /// state.
     pub pick: fn(&A, [&V; 2]) -> Option<A::Output>,
     /// Whether two values at one position also tie in the rest of the order.
     pub are_peers: fn(&V, &V) -> bool,
+    /// Makes a row's output of its value and the results of the aggregates.
     pub finish: F,
 }
 
@@ -132,8 +139,9 @@ impl<S> Cursor<S> {
     }
 }
 
+/// The state of [`Frames`] for one key.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Neighbourhood<V, S, O> {
+pub struct Neighbourhood<V, S, O> {
     timer: Option<Time>,
     /// The rows that a frame may still need. The last `unanswered` are of this instant.
     rows: Rows<V>,
@@ -159,7 +167,6 @@ impl<V: Data, S: Serialize, O: Data> PartialEq for Neighbourhood<V, S, O> {
 
 impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames<V, A, F> {
     /// The output of each of these rows, which are sorted and all that there are.
-    #[cfg(feature = "cli")]
     pub fn of_all(&self, rows: &Rows<V>) -> Vec<O> {
         let mut cursors = self.cursors();
         (0..rows.len()).map(|index| self.output(&mut cursors, rows, index)).collect()

@@ -44,6 +44,7 @@ pub(crate) mod windows;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+pub(crate) use crate::codec::encode_alike;
 use crate::model::{Change, Data, Event, Time};
 
 /// The most timers that may fire for one key with no event between them.
@@ -148,9 +149,4 @@ pub(crate) fn timer_fault(now: Time, next: Option<Time>, count: u32) -> Option<S
         }
         _ => None,
     }
-}
-
-/// Whether two states of an aggregate, which need not be comparable, are alike. It may say no wrongly.
-pub(crate) fn encode_alike<S: Serialize>(left: &S, right: &S) -> bool {
-    postcard::to_allocvec(left).is_ok_and(|left| postcard::to_allocvec(right) == Ok(left))
 }

@@ -11,15 +11,22 @@ use crate::model::{Data, Span, Time, Window};
 
 /// How the starts of a key's rows cut them into windows.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Spacing {
-    Session { gap: Span, max_duration: Option<i64> },
+pub enum Spacing {
+    /// A window goes on while rows keep coming.
+    Session {
+        /// The longest time between two successive rows of one session.
+        gap: Span,
+        /// A session ends at the first multiple of this by which it has lasted that long.
+        max_duration: Option<i64>,
+    },
+    /// A row that is in no window opens one of this length.
     Stagger(Span),
 }
 
 impl Spacing {
     /// No row from this instant on is in a window that began at `first`.
     #[inline]
-    pub fn limit(self, first: Time) -> Time {
+    pub(crate) fn limit(self, first: Time) -> Time {
         match self {
             Spacing::Session { max_duration: None, .. } => Time::INFINITY,
             Spacing::Session { max_duration: Some(most), .. } => (first + Span::new(most)).next_multiple_of(most),
@@ -29,7 +36,7 @@ impl Spacing {
 
     /// Whether a row at `next` is in one window with those from `first` to `last`.
     #[inline]
-    pub fn joins(self, first: Time, last: Time, next: Time) -> bool {
+    pub(crate) fn joins(self, first: Time, last: Time, next: Time) -> bool {
         let is_near = match self {
             Spacing::Session { gap, .. } => next <= last + gap,
             Spacing::Stagger(_) => true,
@@ -39,7 +46,7 @@ impl Spacing {
 
     /// The window of the rows from `first` to `last`, and the instant from which its result is valid.
     #[inline]
-    pub fn window(self, first: Time, last: Time) -> (Window, Time) {
+    pub(crate) fn window(self, first: Time, last: Time) -> (Window, Time) {
         let (start, limit) = (first, self.limit(first));
         match self {
             Spacing::Session { gap, .. } => (Window { start, end: limit.min(last + gap) }, limit.min(last + gap)),
@@ -49,18 +56,21 @@ impl Spacing {
 }
 
 /// What a window gives: an aggregate of its values, or something for each of them.
-pub(crate) struct Summary<V, A: Aggregate<V>> {
+pub struct Summary<V, A: Aggregate<V>> {
+    /// What is computed of each window.
     pub aggregate: A,
+    /// If present, the window gives this of each value instead.
     pub of_each: Option<fn(&V) -> A::Output>,
 }
 
 impl<V: Data> Summary<V, NoResult> {
+    /// The window gives each of its values as it is.
     pub const EACH_VALUE: Self = Summary { aggregate: NoResult, of_each: Some(V::clone) };
 }
 
 impl<V, A: Aggregate<V>> Summary<V, A> {
     #[inline]
-    pub fn results<'v>(&self, state: &A::State, values: impl Iterator<Item = &'v V>, emit: impl FnMut(A::Output))
+    pub(crate) fn results<'v>(&self, state: &A::State, values: impl Iterator<Item = &'v V>, emit: impl FnMut(A::Output))
     where
         V: 'v,
     {
@@ -71,7 +81,8 @@ impl<V, A: Aggregate<V>> Summary<V, A> {
     }
 }
 
-pub(crate) struct NoResult;
+/// An aggregate that keeps nothing and has no result.
+pub struct NoResult;
 
 impl<V: Data> Aggregate<V> for NoResult {
     type State = ();
@@ -88,8 +99,8 @@ impl<V: Data> Aggregate<V> for NoResult {
     }
 }
 
-/// Gives each session or stagger window as it closes.
-pub(crate) struct Spaced<V, A: Aggregate<V>>(pub Spacing, pub Arc<Summary<V, A>>);
+/// A machine that emits each session or stagger window as it closes.
+pub struct Spaced<V, A: Aggregate<V>>(pub Spacing, pub Arc<Summary<V, A>>);
 
 impl<V, A: Aggregate<V>> Clone for Spaced<V, A> {
     fn clone(&self) -> Self {
@@ -128,15 +139,19 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Spaced<V, A> {
     }
 }
 
-/// Gives each window of `size` rows as it fills. One begins at every `slide`th row.
-pub(crate) struct Counted<V, A: Aggregate<V>> {
+/// A machine that emits each count window as it fills.
+pub struct Counted<V, A: Aggregate<V>> {
+    /// How many rows a window holds.
     pub size: u64,
+    /// A window begins at every `slide`th row.
     pub slide: u64,
+    /// What each window gives.
     pub summary: Summary<V, A>,
 }
 
+/// The state of [`Counted`] for one key.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Filling<V, S> {
+pub struct Filling<V, S> {
     rows: VecDeque<(Time, V)>,
     /// The aggregate of those rows, while there are any.
     total: Option<S>,

@@ -119,36 +119,12 @@ impl<R: Data> Stream<R> {
         Stream::of(Node::new(Kind::Union, self.facts().of_union(other.facts()), inputs, Union))
     }
 
-    pub(crate) fn flat_map_with_start<S: Data, I>(
-        &self,
-        rows: impl Fn(R, Time) -> Result<I, String> + Send + Sync + 'static,
-    ) -> Stream<S>
-    where
-        I: IntoIterator<Item = S>,
-    {
-        let logic = FlatMap { rows: Arc::new(rows), lag: self.facts().lag, row: PhantomData };
-        self.derive(Kind::FlatMap, self.facts().without_key(), logic)
-    }
-
-    pub(crate) fn map_with_start<S: Data>(&self, map: impl Fn(R, Time) -> S + Send + Sync + 'static) -> Stream<S> {
-        self.derive(Kind::FlatMap, self.facts().without_key(), Map(Arc::new(map), PhantomData))
-    }
-
     pub(crate) fn of(node: Node) -> Self {
         Stream { node: Arc::new(node), row: PhantomData }
     }
 
     pub(crate) fn derive<S: Data>(&self, kind: Kind, facts: Facts, logic: impl OperatorFactory + 'static) -> Stream<S> {
         Stream::of(Node::new(kind, facts, vec![Arc::clone(&self.node)], logic))
-    }
-
-    pub(crate) fn facts(&self) -> Facts {
-        self.node.facts
-    }
-
-    #[cfg(any(feature = "cli", feature = "laws"))]
-    pub(crate) fn reads<S>(&self, other: &Stream<S>) -> bool {
-        crate::stream::graph::Graph::of(&self.node).nodes().any(|node| node.id == other.node.id)
     }
 
     /// Makes a value of each node from its meaning and its inputs' values, and gives this stream's.
@@ -166,23 +142,6 @@ impl<R: Data> Stream<R> {
         })
     }
 
-    /// Adds facts that the caller has proved. Like the two below, it is for a stream just made.
-    pub(crate) fn assuming(mut self, edit: impl FnOnce(&mut Facts)) -> Self {
-        edit(&mut Arc::make_mut(&mut self.node).facts);
-        self
-    }
-
-    pub(crate) fn labelled(mut self, label: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.node).label = label.into();
-        self
-    }
-
-    /// Lets the timely engine compute the same events another way, whose inputs must have been made before this stream.
-    pub(crate) fn or_faster(mut self, faster: Option<Stream<R>>) -> Self {
-        faster.into_iter().for_each(|faster| Arc::make_mut(&mut self.node).shortcut = Some(faster.node));
-        self
-    }
-
     /// Says that the keys, and when their events start, are as in a stream with these facts.
     pub(crate) fn keyed_as(self, Facts { key_spread, key_is_window, .. }: Facts) -> Self {
         self.assuming(|facts| (facts.key_spread, facts.key_is_window) = (key_spread, key_is_window))
@@ -193,6 +152,57 @@ impl<R: Data> Stream<R> {
         if is_invalid {
             let node = Arc::make_mut(&mut self.node);
             (node.invalid, node.slices) = (Some(why.to_owned()), None);
+        }
+        self
+    }
+}
+
+/// For the authors of [planners](crate::low_level).
+impl<R: Data> Stream<R> {
+    /// As [`try_flat_map`](Self::try_flat_map), for a function that is also given the event's start.
+    pub fn flat_map_with_start<S: Data, I>(
+        &self,
+        rows: impl Fn(R, Time) -> Result<I, String> + Send + Sync + 'static,
+    ) -> Stream<S>
+    where
+        I: IntoIterator<Item = S>,
+    {
+        let logic = FlatMap { rows: Arc::new(rows), lag: self.facts().lag, row: PhantomData };
+        self.derive(Kind::FlatMap, self.facts().without_key(), logic)
+    }
+
+    /// As [`map`](Self::map), for a function that is also given the event's start.
+    pub fn map_with_start<S: Data>(&self, map: impl Fn(R, Time) -> S + Send + Sync + 'static) -> Stream<S> {
+        self.derive(Kind::FlatMap, self.facts().without_key(), Map(Arc::new(map), PhantomData))
+    }
+
+    /// What is known of this stream before it runs.
+    pub fn facts(&self) -> Facts {
+        self.node.facts
+    }
+
+    /// Whether this stream is `other`, or is computed from it.
+    pub fn reads<S>(&self, other: &Stream<S>) -> bool {
+        crate::stream::graph::Graph::of(&self.node).nodes().any(|node| node.id == other.node.id)
+    }
+
+    /// Adds facts that the caller has proved. Call it on a stream that was just made, before anything reads it.
+    pub fn assuming(mut self, edit: impl FnOnce(&mut Facts)) -> Self {
+        edit(&mut Arc::make_mut(&mut self.node).facts);
+        self
+    }
+
+    /// Says what the latest operator does, for [`explain`](Self::explain). Call it on a stream that was just made.
+    pub fn labelled(mut self, label: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.node).label = label.into();
+        self
+    }
+
+    /// Lets the timely engine compute `faster` instead, which must have the same events. The other engines do not, so
+    /// they check it. Call it on a stream that was just made; the inputs of `faster` must be older than that stream.
+    pub fn or_faster(mut self, faster: Option<Stream<R>>) -> Self {
+        if let Some(faster) = faster {
+            Arc::make_mut(&mut self.node).shortcut = Some(faster.node);
         }
         self
     }

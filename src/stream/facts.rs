@@ -1,18 +1,21 @@
 //! What is known of a stream before it runs.
 //!
 //! The seal alone never frees a row that is valid for ever. These facts do, and they choose fast
-//! paths. They follow from how a stream was built, so a user cannot state a false one.
+//! paths. They follow from how a stream was built, unless a planner vouches for more.
 
 use crate::model::{Change, Span, Time};
 use crate::operators::Heap;
 use crate::operators::join::Reach;
 
+/// What is known of a stream before it runs. Operators rely on it to free state and to take fast paths, so a false fact
+/// gives wrong results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Facts {
+pub struct Facts {
     /// Every change is an insert.
     pub insert_only: bool,
     /// No event changes once its start is sealed.
     pub settled: bool,
+    /// Whether its events end.
     pub ends: Ends,
     /// Every event is valid from −∞ for ever.
     pub timeless: bool,
@@ -26,20 +29,25 @@ pub(crate) struct Facts {
     pub has_one_key: bool,
     /// How far behind the inputs' frontiers this stream's are.
     pub lag: Span,
-    /// What one row owns on the heap, apart from its key.
+    /// How many bytes one row owns on the heap, apart from its key. It only goes into estimates of memory.
     pub heap_bytes: usize,
+    /// The same of one key.
     pub key_heap_bytes: usize,
 }
 
 /// Whether a stream's events end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ends {
+pub enum Ends {
+    /// Every event ends.
     Always,
+    /// Some events may end.
     Maybe,
+    /// Every event is valid for ever.
     Never,
 }
 
 impl Facts {
+    /// Nothing is known, and the frontiers are not held back.
     pub const UNKNOWN: Facts = Facts {
         insert_only: false,
         settled: false,
@@ -53,18 +61,21 @@ impl Facts {
         heap_bytes: 0,
         key_heap_bytes: 0,
     };
+    /// The facts of an [`Input::log`](crate::Input::log).
     pub const LOG: Facts = Facts { insert_only: true, settled: true, ..Facts::UNKNOWN };
+    /// The facts of a [`Stream::constant`](crate::Stream::constant).
     pub const STATIC_TABLE: Facts = Facts { ends: Ends::Never, timeless: true, ..Facts::LOG };
 
-    pub fn heap(self) -> Heap {
+    pub(crate) fn heap(self) -> Heap {
         Heap { key: self.key_heap_bytes, value: self.heap_bytes }
     }
 
+    /// Whether every event is valid for ever.
     pub fn is_endless(self) -> bool {
         self.ends == Ends::Never
     }
 
-    /// Once a row is there, it stays.
+    /// Whether every event is valid for ever and is never retracted.
     pub fn is_permanent(self) -> bool {
         self.insert_only && self.is_endless()
     }
@@ -102,16 +113,18 @@ impl Facts {
         Reach { from_left: facing(right, known.from_left), from_right: facing(self, known.from_right) }
     }
 
+    /// These facts, for rows whose keys have changed.
     pub fn without_key(self) -> Facts {
         Facts { key_spread: Span::INFINITY, key_is_window: false, has_one_key: false, ..self }
     }
 
+    /// These facts, for rows whose key holds a window, at whose last instant they start.
     pub fn with_window_key(self) -> Facts {
         Facts { key_spread: Span::ZERO, key_is_window: true, ..self }
     }
 
     /// Whether these facts allow a change, on a stream that is sealed up to `sealed`.
-    pub fn allow<R>(self, change: &Change<R>, sealed: Time) -> bool {
+    pub(crate) fn allow<R>(self, change: &Change<R>, sealed: Time) -> bool {
         let fits = |end: Time| end == Time::INFINITY || end <= change.start + self.longest_life();
         (!self.insert_only || change.is_insert())
             && (!self.settled || change.start >= sealed)
@@ -119,6 +132,7 @@ impl Facts {
             && (!self.timeless || change.start == Time::NEG_INFINITY)
     }
 
+    /// The facts of a union with a stream that has the `other` facts.
     pub fn of_union(self, other: Facts) -> Facts {
         let key_is_window = self.key_is_window && other.key_is_window;
         Facts {
@@ -136,12 +150,14 @@ impl Facts {
         }
     }
 
+    /// The facts of a join with a stream that has the `other` facts.
     pub fn of_join(self, other: Facts) -> Facts {
         let both = self.of_union(other);
         let ends = if self.ends == Ends::Always || other.ends == Ends::Always { Ends::Always } else { both.ends };
         Facts { ends, heap_bytes: self.heap_bytes + other.heap_bytes, ..both.without_key() }
     }
 
+    /// The facts of a `reduce` of this stream.
     pub fn of_reduce(self) -> Facts {
         if self.has_panes() {
             Facts { insert_only: false, has_one_key: false, ..self }
@@ -152,7 +168,8 @@ impl Facts {
         }
     }
 
-    /// A scan that closes nothing corrects only by whole insertions and removals.
+    /// The facts of a `scan` of this stream. One that closes nothing corrects only by whole insertions and removals, so
+    /// it is settled.
     pub fn of_scan(self, ends: Ends) -> Facts {
         let Facts { lag, heap_bytes, key_heap_bytes, .. } = self;
         Facts { settled: ends == Ends::Never, ends, lag, heap_bytes, key_heap_bytes, ..Facts::UNKNOWN }

@@ -53,11 +53,6 @@ impl<R: Data> Input<R, Log> {
         Input::log_with(name, Facts::LOG, true)
     }
 
-    /// A log whose feeder vouches for `facts`, and says whether it will sync before the end.
-    pub(crate) fn log_with(name: &str, facts: Facts, syncs: bool) -> Self {
-        Input::new(Source::named(name), Kind::Log { syncs }, facts)
-    }
-
     /// A log that promises, after each event, that none will start more than `lag` before it.
     ///
     /// ```
@@ -73,6 +68,15 @@ impl<R: Data> Input<R, Log> {
     pub fn watermark(self, lag: impl Into<Span>) -> Self {
         let (source, node) = (Source { watermark: Some(lag.into()), ..self.source }, &self.stream.node);
         Input::new(source, node.kind, node.facts)
+    }
+}
+
+/// For the authors of [planners](crate::low_level).
+impl<R: Data> Input<R, Log> {
+    /// A log whose every event keeps to `facts`. `syncs` tells [`explain`](Stream::explain) whether it will be synced
+    /// before it ends.
+    pub fn log_with(name: &str, facts: Facts, syncs: bool) -> Self {
+        Input::new(Source::named(name), Kind::Log { syncs }, facts)
     }
 }
 
@@ -93,10 +97,6 @@ impl<R: Data> Input<R, Changes> {
     /// ```
     pub fn changes(name: &str) -> Self {
         Input::changes_with(name, Facts::UNKNOWN, Span::ZERO)
-    }
-
-    pub(crate) fn changes_with(name: &str, facts: Facts, dedupe_for: Span) -> Self {
-        Input::with_ids(Source::named(name), facts, dedupe_for)
     }
 
     fn with_ids(source: Source<R>, facts: Facts, dedupe_for: Span) -> Self {
@@ -133,6 +133,15 @@ impl<R: Data> Input<R, Changes> {
     }
 }
 
+/// For the authors of [planners](crate::low_level).
+impl<R: Data> Input<R, Changes> {
+    /// An input with ids whose every change keeps to `facts`, and which [recognises repeats](Self::dedupe_for) for
+    /// `dedupe_for` longer.
+    pub fn changes_with(name: &str, facts: Facts, dedupe_for: Span) -> Self {
+        Input::with_ids(Source::named(name), facts, dedupe_for)
+    }
+}
+
 impl<R: Data, K> Input<R, K> {
     fn new(source: Source<R>, kind: Kind, facts: Facts) -> Self {
         let node = Node { label: source.name.clone(), ..Node::new(kind, facts, Vec::new(), source.clone()) };
@@ -158,8 +167,12 @@ impl<R: Data, K> Input<R, K> {
     pub(crate) fn id(&self) -> NodeId {
         self.stream.node.id
     }
+}
 
-    pub(crate) fn name(&self) -> &str {
+/// For the authors of [planners](crate::low_level).
+impl<R: Data, K> Input<R, K> {
+    /// The name that it was given.
+    pub fn name(&self) -> &str {
         &self.source.name
     }
 }

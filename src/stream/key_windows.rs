@@ -36,10 +36,18 @@ pub struct KeyWindows<K, V> {
     layout: Layout,
 }
 
+/// How [`Stream::key_windows`] cuts each key's events into windows.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Layout {
+pub enum Layout {
+    /// By the times of the events.
     Spaced(Spacing),
-    Counted { size: u64, slide: u64 },
+    /// By counting the events.
+    Counted {
+        /// How many events a window holds.
+        size: u64,
+        /// How many events there are from the first of one window to the first of the next.
+        slide: u64,
+    },
 }
 
 impl<K: Data, V: Data> Stream<(K, V)> {
@@ -100,8 +108,12 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     pub fn count_windows(&self, size: u64, slide: u64) -> KeyWindows<K, V> {
         self.key_windows(Layout::Counted { size, slide })
     }
+}
 
-    pub(crate) fn key_windows(&self, layout: Layout) -> KeyWindows<K, V> {
+/// For the authors of [planners](crate::low_level).
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// Sessions, stagger windows or count windows, as `layout` says.
+    pub fn key_windows(&self, layout: Layout) -> KeyWindows<K, V> {
         KeyWindows { rows: self.clone(), layout }
     }
 }
@@ -124,8 +136,13 @@ impl<K: Data, V: Data> KeyWindows<K, V> {
             .keyed_as(Facts { key_spread: Span::ZERO, key_is_window, ..Facts::UNKNOWN })
             .labelled("key by the window")
     }
+}
 
-    pub(crate) fn summarized<A: Aggregate<V>>(&self, summary: Summary<V, A>) -> Stream<Numbered<K, A::Output>> {
+/// For the authors of [planners](crate::low_level).
+impl<K: Data, V: Data> KeyWindows<K, V> {
+    /// The `summary` of each window. Each window has a number, which tells apart those of one key that have the same
+    /// bounds.
+    pub fn summarized<A: Aggregate<V>>(&self, summary: Summary<V, A>) -> Stream<Numbered<K, A::Output>> {
         let spacing = match self.layout {
             Layout::Spaced(spacing) => spacing,
             Layout::Counted { size, slide } => {

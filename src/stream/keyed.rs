@@ -84,9 +84,13 @@ impl<K: Data, V: Data> Stream<(K, V)> {
         let inputs = vec![Arc::clone(&self.node)];
         Stream::of(Node { shortcut, ..Node::new(Kind::Reduce, facts, inputs, logic(self.facts(), None)) })
     }
+}
 
-    /// A join whose `reach` the caller has proved.
-    pub(crate) fn join_within<W: Data, O: Data>(
+/// For the authors of [planners](crate::low_level).
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// A [`join`](Self::join) that gives what `pair` makes of each key and two values. The caller has proved the
+    /// `reach`, which lets the join free events that never end.
+    pub fn join_within<W: Data, O: Data>(
         &self,
         other: &Stream<(K, W)>,
         reach: Reach,
@@ -209,7 +213,6 @@ impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for ReduceLogic<K, V, A>
         }
     }
 
-    #[cfg(feature = "cli")]
     fn veil(&self, own_node: &Arc<Node>, delay: Span) -> Option<Node> {
         Some(crate::stream::sharing::VeilLogic::over::<K, A::Output>(own_node, delay))
     }

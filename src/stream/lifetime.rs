@@ -151,9 +151,13 @@ impl<R: Data> Stream<R> {
             .labelled(format!("within [{from}, {until})"))
             .invalid_if(from >= until, "a slice must end after it begins")
     }
+}
 
-    /// The same events, but for those whose start `by` would take out of finite time: they are errors.
-    pub(crate) fn shiftable_by(&self, by: Span) -> Stream<R> {
+/// For the authors of [planners](crate::low_level).
+impl<R: Data> Stream<R> {
+    /// The same events, except that one whose start would leave finite time if it were shifted `by` so much is a row
+    /// error.
+    pub fn shiftable_by(&self, by: Span) -> Stream<R> {
         let in_range = move |row: R, start: Time| match (start + by).is_finite() == start.is_finite() {
             true => Ok([row]),
             false => Err(format!("a shift by {by} takes this instant out of the range of time")),
@@ -161,8 +165,9 @@ impl<R: Data> Stream<R> {
         self.flat_map_with_start(in_range).labelled("check the range of time")
     }
 
-    /// A lifetime change whose `facts`, the lag included, the caller has proved.
-    pub(crate) fn alter(
+    /// As [`alter_lifetime`](Self::alter_lifetime), with no check. The caller has proved the output's `facts`,
+    /// including its lag.
+    pub fn alter(
         &self,
         facts: Facts,
         lifetime: impl Fn(&R, Time, Time) -> (Time, Time) + Send + Sync + 'static,

@@ -18,7 +18,6 @@ pub(crate) mod pipeline;
 mod revision;
 mod scan;
 mod sets;
-#[cfg(feature = "cli")]
 mod sharing;
 mod shortcuts;
 mod top;
@@ -29,14 +28,11 @@ pub use basic::Stream;
 pub use input::{Changes, Input, Log};
 pub use key_windows::KeyWindows;
 pub use pairing::Pairing;
-pub(crate) use revision::Revision;
+pub use revision::Revision;
 
+pub use facts::{Ends, Facts};
+pub use graph::StateBound;
 #[cfg(feature = "laws")]
 pub(crate) use graph::logical_op::{AnyRow, LogicalOp};
-#[cfg(feature = "cli")]
-pub(crate) use {
-    facts::{Ends, Facts},
-    graph::StateBound,
-    key_windows::Layout,
-    sets::SetOperation,
-};
+pub use key_windows::Layout;
+pub use sets::SetOperation;

@@ -118,8 +118,12 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             finish,
         })
     }
+}
 
-    pub(crate) fn framed<A: Aggregate<V>, O: Data, F>(&self, frames: Frames<V, A, F>) -> Stream<(K, O)>
+/// For the authors of [planners](crate::low_level).
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// As [`over`](Self::over), for several frames and aggregates in one operator.
+    pub fn framed<A: Aggregate<V>, O: Data, F>(&self, frames: Frames<V, A, F>) -> Stream<(K, O)>
     where
         F: Fn(&V, Vec<Option<A::Output>>) -> O + Send + Sync + 'static,
     {

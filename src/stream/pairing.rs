@@ -214,19 +214,37 @@ fn lone<K: Data, V: Data>(
 /// For these, a row holds its event's start, and `matches` has that row once for each partner. Each
 /// starts at most `reach` after the event.
 impl<R: Data> Stream<R> {
-    pub(crate) fn matched(&self, matches: &Stream<R>, reach: Span) -> Stream<R> {
+    fn after_deadline(&self, decided: impl Fn(&R) -> Time + Send + Sync + 'static) -> Stream<R> {
+        let facts = Facts { timeless: false, ..self.facts().without_key() };
+        self.alter(facts, move |row, start, end| (start.max(decided(row)), end))
+            .labelled("from when no partner can start")
+    }
+
+    fn unkeyed(self) -> Self {
+        self.assuming(|facts| *facts = facts.without_key())
+    }
+}
+
+/// For the authors of [planners](crate::low_level).
+impl<R: Data> Stream<R> {
+    /// The events here, while they have a partner.
+    ///
+    /// Each row must hold its event's start. `matches` has that row once for each partner, and each starts at most
+    /// `reach` after the event.
+    pub fn matched(&self, matches: &Stream<R>, reach: Span) -> Stream<R> {
         let copies = |own: u64, partners: u64| if partners > 0 { own } else { 0 };
         self.tallied(matches, reach, copies).labelled("to the rows with a partner").repeated().unkeyed()
     }
 
-    pub(crate) fn unmatched(&self, matches: &Stream<R>, reach: Span) -> Stream<R> {
+    /// The events here, while they have no partner. The arguments are as for [`matched`](Self::matched).
+    pub fn unmatched(&self, matches: &Stream<R>, reach: Span) -> Stream<R> {
         let copies = |own: u64, partners: u64| if partners == 0 { own } else { 0 };
         self.tallied(matches, reach, copies).labelled("to the rows with no partner").repeated().unkeyed()
     }
 
-    /// No row is unmatched before the deadline that `decided` gives it, or before its last instant if that is sooner.
-    /// `reach` counts from the row's start. If the deadline `is_firm`, no partner starts after it.
-    pub(crate) fn unmatched_from(
+    /// As [`unmatched`](Self::unmatched), but no row is unmatched before the deadline that `decided` gives it, or
+    /// before its last instant if that is sooner. If the deadline `is_firm`, no partner starts after it.
+    pub fn unmatched_from(
         &self,
         matches: &Stream<R>,
         reach: Span,
@@ -253,9 +271,9 @@ impl<R: Data> Stream<R> {
         rows.unmatched(&matches, if is_firm { reach } else { Span::INFINITY })
     }
 
-    /// The same for those rows that outlast their deadline. Their matches can wait as well, so that all that bears on a
-    /// row starts at one instant.
-    pub(crate) fn unmatched_if_lasting(
+    /// As [`unmatched_from`](Self::unmatched_from), but a row that ends before its deadline is never unmatched. A row
+    /// and its matches then start at one instant, so their state is freed sooner.
+    pub fn unmatched_if_lasting(
         &self,
         matches: &Stream<R>,
         is_firm: bool,
@@ -263,15 +281,5 @@ impl<R: Data> Stream<R> {
     ) -> Stream<R> {
         let [rows, matches] = [self, matches].map(|rows| rows.after_deadline(decided.clone()));
         rows.unmatched(&matches, if is_firm { Span::ZERO } else { Span::INFINITY })
-    }
-
-    fn after_deadline(&self, decided: impl Fn(&R) -> Time + Send + Sync + 'static) -> Stream<R> {
-        let facts = Facts { timeless: false, ..self.facts().without_key() };
-        self.alter(facts, move |row, start, end| (start.max(decided(row)), end))
-            .labelled("from when no partner can start")
-    }
-
-    fn unkeyed(self) -> Self {
-        self.assuming(|facts| *facts = facts.without_key())
     }
 }

@@ -12,10 +12,11 @@ use crate::stream::graph::{Graph, Node};
 
 /// Which rules a query is run by. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Revision {
+pub enum Revision {
     /// Those of checkpoint format 1. A row that ends before its deadline is never unmatched, and SQL's windows, frames
     /// and ranks see every version of a keyed table.
     Format1,
+    /// Today's rules.
     Current,
 }
 
@@ -29,13 +30,17 @@ impl<R: Data> Stream<R> {
         Arc::make_mut(&mut self.node).format_1 = Some(Arc::clone(&earlier.node.logic));
         self
     }
+}
 
-    pub(crate) fn differs_in_format_1(&self) -> bool {
+/// For the authors of [drivers](crate::low_level).
+impl<R: Data> Stream<R> {
+    /// Whether the release that wrote checkpoint format 1 ran this query with other operators.
+    pub fn differs_in_format_1(&self) -> bool {
         Graph::of(&self.node).nodes().any(|node| node.format_1.is_some())
     }
 
-    /// The query with format 1's operators, for the timely engine.
-    pub(crate) fn as_in_format_1(&self) -> Stream<R> {
+    /// The query with that release's operators, which its checkpoints fit. Only the timely engine can run it.
+    pub fn as_in_format_1(&self) -> Stream<R> {
         let mut rebuilt = BTreeMap::new();
         for node in Graph::with_shortcuts(&self.node).nodes() {
             let inputs = Vec::from_iter(node.inputs.iter().map(|input| Arc::clone(&rebuilt[&input.id])));

@@ -58,19 +58,24 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             .labelled(format!("with state that lives for {time_to_live}"))
             .invalid_if(time_to_live <= Span::ZERO, "the time to live of a scan's state must be positive")
     }
+}
 
-    /// A scan of which the caller has proved whether its events end, and what it holds.
-    pub(crate) fn scan_as<M: Machine<V>>(&self, machine: M, ends: Ends, holds: StateBound) -> Stream<(K, M::Output)> {
+/// For the authors of [planners](crate::low_level).
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// A [`scan`](Self::scan) of which the caller has proved whether its events end. `holds` describes its state for
+    /// [`explain`](Self::explain).
+    pub fn scan_as<M: Machine<V>>(&self, machine: M, ends: Ends, holds: StateBound) -> Stream<(K, M::Output)> {
         let logic = ScanLogic { machine: Arc::new(machine), input: self.facts(), rows: PhantomData::<(K, V)> };
         self.derive(Kind::Scan(holds), self.facts().of_scan(ends), logic)
     }
 }
 
-#[cfg(feature = "cli")]
+/// For the authors of [planners](crate::low_level).
 impl<K: Data, V: Data> Stream<(K, (Time, V))> {
-    /// What a machine that closes nothing says of each snapshot, taking each value at the time beside it. A row
-    /// is valid from when the machine says it, while the snapshots agree. A change costs its key's whole snapshot.
-    pub(crate) fn scan_snapshots<M: Machine<V>>(&self, machine: M) -> Stream<(K, M::Output)> {
+    /// Runs a machine that closes nothing over each snapshot, taking each value at the time beside it. A row is valid
+    /// from when the machine emits it, for as long as later snapshots also give it. Each change costs a pass over its
+    /// key's whole snapshot.
+    pub fn scan_snapshots<M: Machine<V>>(&self, machine: M) -> Stream<(K, M::Output)> {
         let said = self.reduce(crate::aggregate::of_all(move |values: Vec<(Time, V)>| {
             let events = reference::scan_in_order(&machine, &values).unwrap_or_else(|why| break_off(why));
             Vec::from_iter(events.iter().map(|event| (event.start, event.row.clone())))
@@ -100,7 +105,6 @@ impl<K: Data, V: Data, M: Machine<V>> OperatorFactory for ScanLogic<K, V, M> {
         wiring.keyed(inputs, Scan::<K, V, M>::new(Arc::clone(&self.machine), self.input.heap()))
     }
 
-    #[cfg(feature = "cli")]
     fn veil(&self, own_node: &Arc<crate::stream::graph::Node>, delay: Span) -> Option<crate::stream::graph::Node> {
         Some(crate::stream::sharing::VeilLogic::over::<K, M::Output>(own_node, delay))
     }

@@ -101,22 +101,6 @@ impl<R: Data> Stream<R> {
         self.combined(other, self.facts().spread_with(other.facts()), SetOperation::Intersect, true)
     }
 
-    /// Equal rows of the two streams start within `spread` of one another.
-    pub(crate) fn combined(&self, other: &Stream<R>, spread: Span, operation: SetOperation, all: bool) -> Stream<R> {
-        let counts = self.tallied(
-            other,
-            spread,
-            match (operation, all) {
-                (SetOperation::Except, true) => u64::saturating_sub,
-                (SetOperation::Except, false) => |own, others| u64::from(own > 0 && others == 0),
-                (SetOperation::Intersect, true) => u64::min,
-                (SetOperation::Intersect, false) => |own, others| own.min(others).min(1),
-            },
-        );
-        let counts = counts.labelled(if operation == SetOperation::Except { "except" } else { "intersect" });
-        if all { counts.spelt_out() } else { counts.repeated() }
-    }
-
     /// Each row with what `copies` makes of how often it is valid here, and in `other`.
     pub(crate) fn tallied(&self, other: &Stream<R>, spread: Span, copies: fn(u64, u64) -> u64) -> Stream<(R, u64)> {
         let both = self.keyed_by_row(false).union(&other.keyed_by_row(true));
@@ -131,9 +115,32 @@ impl<R: Data> Stream<R> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum SetOperation {
+/// For the authors of [planners](crate::low_level).
+impl<R: Data> Stream<R> {
+    /// The set `operation` of the two streams, with SQL's `ALL` if `all`. The caller has proved that equal rows start
+    /// within `spread` of one another.
+    pub fn combined(&self, other: &Stream<R>, spread: Span, operation: SetOperation, all: bool) -> Stream<R> {
+        let counts = self.tallied(
+            other,
+            spread,
+            match (operation, all) {
+                (SetOperation::Except, true) => u64::saturating_sub,
+                (SetOperation::Except, false) => |own, others| u64::from(own > 0 && others == 0),
+                (SetOperation::Intersect, true) => u64::min,
+                (SetOperation::Intersect, false) => |own, others| own.min(others).min(1),
+            },
+        );
+        let counts = counts.labelled(if operation == SetOperation::Except { "except" } else { "intersect" });
+        if all { counts.spelt_out() } else { counts.repeated() }
+    }
+}
+
+/// What [`Stream::combined`] computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SetOperation {
+    /// The rows of the first stream that are not in the second.
     Except,
+    /// The rows that are in both streams.
     Intersect,
 }
 

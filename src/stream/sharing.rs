@@ -18,9 +18,13 @@ use crate::stream::graph::logical_op::{AnyRow, LogicalOp};
 use crate::stream::graph::{Erased, Graph, Kind, Node, NodeId, OperatorFactory, unerase};
 use crate::stream::pipeline::{Edge, Pipeline};
 
+/// For the authors of [drivers](crate::low_level).
 impl<R: Data> Stream<R> {
-    /// The query of [`Run::of_several`](crate::engine::Run::of_several).
-    pub(crate) fn of_several(results: &[(Stream<R>, Span)], mark: fn(R, usize) -> R) -> Result<Stream<R>, Error> {
+    /// The query that [`Run::of_several`](crate::Run::of_several) runs, for the other processes of a cluster to serve.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there are no `results`.
+    pub fn of_several(results: &[(Stream<R>, Span)], mark: fn(R, usize) -> R) -> Result<Stream<R>, Error> {
         let marked = |index: usize, stream: &Stream<R>| stream.map(move |row| mark(row, index));
         match results {
             [] => Err(Error::Invalid("there is no result to compute".into())),
@@ -33,9 +37,9 @@ impl<R: Data> Stream<R> {
         }
     }
 
-    /// What this query would tell, were the level to block for `delay` longer. It shares every `reduce` and
-    /// `scan` with this one, and whatever comes before those or reads none.
-    pub(crate) fn delayed(&self, delay: Span) -> Stream<R> {
+    /// What this query would emit if the level blocked for `delay` longer. It shares every `reduce` and `scan` with
+    /// this query, and every operator that does not follow one of those.
+    pub fn delayed(&self, delay: Span) -> Stream<R> {
         let mut twins: BTreeMap<NodeId, Arc<Node>> = BTreeMap::new();
         for node in Graph::of(&self.node).shared_nodes().filter(|_| delay > Span::ZERO) {
             let twin_of = |input: &Arc<Node>| Arc::clone(twins.get(&input.id).unwrap_or(input));

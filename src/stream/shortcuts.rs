@@ -1,13 +1,10 @@
 //! Nodes that do the work of several in one pass. Only the timely engine takes them, so the others check them.
 
-#[cfg(feature = "cli")]
 use std::sync::Arc;
 
-#[cfg(feature = "cli")]
 use crate::aggregate::Aggregate;
 use crate::model::{Change, Data, Event, Grid, Time, Window};
 use crate::operators::Stamped;
-#[cfg(feature = "cli")]
 use crate::operators::{flat_map, panes::Panes, splitting::Part, splitting::Splitting};
 use crate::stream::Stream;
 use crate::stream::facts::Facts;
@@ -36,11 +33,15 @@ impl<R: Data> Stream<R> {
     ) -> Stream<S> {
         self.derive(kind, facts, Shortcut(wire))
     }
+}
 
-    /// Each of these inserts, from the last instant of the window of its start. `find` gives that window or an error. It
-    /// is asked only when a start is not in the window of the one before.
-    #[cfg(feature = "cli")]
-    pub(crate) fn at_last_instants(
+/// For the authors of [planners](crate::low_level).
+impl<R: Data> Stream<R> {
+    /// Makes each event valid from the last instant of the window that `find` gives for its row and start. The stream
+    /// must be insert-only and endless. `find` is called only when a start is outside the previous event's window.
+    ///
+    /// Only the timely engine can run it, so pass it to [`or_faster`](Self::or_faster).
+    pub fn at_last_instants(
         &self,
         find: impl Fn(&R, Time) -> Result<Window, String> + Send + Sync + 'static,
     ) -> Stream<R> {
@@ -70,9 +71,11 @@ impl<R: Data> Stream<R> {
         })
     }
 
-    /// The `reduce` of `keyed`, which has panes. `split` writes the key and the value of each of these rows.
-    #[cfg(feature = "cli")]
-    pub(crate) fn reduce_split<K: Data + Default, V: Data + Default, A: Aggregate<V>>(
+    /// A [`reduce`](Self::reduce) that allocates nothing for most rows. `split` writes each row's key and value over
+    /// the previous ones. `keyed` describes those pairs, and must [have panes](Facts::has_panes).
+    ///
+    /// Only the timely engine can run it, so pass it to [`or_faster`](Self::or_faster).
+    pub fn reduce_split<K: Data + Default, V: Data + Default, A: Aggregate<V>>(
         &self,
         keyed: Facts,
         split: (impl Part<R, K>, impl Part<R, V>),

@@ -47,9 +47,10 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 }
 
+/// For the authors of [planners](crate::low_level).
 impl<K: Data, O: Data, R: Data> Stream<(K, (O, R))> {
-    /// Each key's first rows in the order of `O`, with their ranks.
-    pub(crate) fn ranked(&self, ranks: Ranks) -> Stream<(K, (u64, R))> {
+    /// Each key's first rows in the order of `O`, with their ranks. `O` must be a function of the row.
+    pub fn ranked(&self, ranks: Ranks) -> Stream<(K, (u64, R))> {
         let label =
             if ranks.limit == u64::MAX { "rank every row".into() } else { format!("to the first {}", ranks.limit) };
         let lists = self.reduce(ranks).labelled(label);

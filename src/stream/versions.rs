@@ -81,9 +81,20 @@ impl<K: Data, V: Data> Stream<(K, V)> {
         })
     }
 
+    /// These marks, and one at the end of each of `events`.
+    fn and_ends<R: Data>(&self, events: &Stream<R>, mark: impl Fn(R) -> (K, V) + Send + Sync + 'static) -> Self {
+        match events.facts().is_endless() {
+            true => self.clone(),
+            false => self.union(&events.deletes().map(mark).labelled("mark the end")),
+        }
+    }
+}
+
+/// For the authors of [planners](crate::low_level).
+impl<K: Data, V: Data> Stream<(K, V)> {
     /// Each event, with the versions that are valid at the `instant` of its value and start. The caller has proved
     /// that this is at most `before` before that start, and `after` after it.
-    pub(crate) fn versions_at<W: Data>(
+    pub fn versions_at<W: Data>(
         &self,
         versions: &Stream<(K, W)>,
         [before, after]: [Span; 2],
@@ -103,14 +114,6 @@ impl<K: Data, V: Data> Stream<(K, V)> {
         let answers = answers.map(|(key, (row, found))| ((key, row), found)).labelled("key by the row");
         let lasting = rows.lifetimes_for(&answers);
         lasting.map(|((key, (_, value)), found)| (key, (value, found))).labelled("drop the start")
-    }
-
-    /// These marks, and one at the end of each of `events`.
-    fn and_ends<R: Data>(&self, events: &Stream<R>, mark: impl Fn(R) -> (K, V) + Send + Sync + 'static) -> Self {
-        match events.facts().is_endless() {
-            true => self.clone(),
-            false => self.union(&events.deletes().map(mark).labelled("mark the end")),
-        }
     }
 }
 

@@ -168,10 +168,13 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             Arc::new(|(key, _), window| (key.clone(), window)),
         )
     }
+}
 
-    /// Lets a `reduce` of this stream, which has a copy of each event for each of its windows, read `once`
-    /// instead. That has each event from the last instant of its first window, with no window in its key.
-    pub(crate) fn or_in_slices(mut self, once: Self, hopping: Hopping, with_window: WithWindow<K>) -> Self {
+/// For the authors of [planners](crate::low_level).
+impl<K: Data, V: Data> Stream<(K, V)> {
+    /// Lets a `reduce` of this stream, which has a copy of each event for each of its windows, read `once` instead.
+    /// That has each event once, from the last instant of its first window, and `with_window` puts a window in its key.
+    pub fn or_in_slices(mut self, once: Self, hopping: Hopping, with_window: WithWindow<K>) -> Self {
         if hopping.is_even() && hopping.overlap() <= MAX_OVERLAP {
             Arc::make_mut(&mut self.node).slices = Some(Arc::new(Slices { once, hopping, with_window }));
         }
@@ -179,8 +182,11 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 }
 
+/// For the authors of [planners](crate::low_level).
 impl<R: Data> Stream<R> {
-    pub(crate) fn limiting_copies(self, copies: i64) -> Self {
+    /// Makes a run refuse the query if `copies`, the number of windows into which each event is copied, is above
+    /// 10,000.
+    pub fn limiting_copies(self, copies: i64) -> Self {
         let why = format!(
             "each row would be copied into {copies} windows, and the limit is {MAX_COPIES}; slide by more, or only \
              aggregate windows that are a whole number of slides long, which allows {MAX_OVERLAP}"

@@ -24,8 +24,11 @@ const UNFINISHED: &str = "unfinished";
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 
+/// A locked folder of checkpoints, whose state is of the caller's own type. [`Checkpoints`](crate::Checkpoints) is
+/// simpler.
 #[derive(Debug)]
-pub(crate) struct Folder {
+pub struct Folder {
+    /// Where it is.
     pub path: PathBuf,
     fingerprint: Fingerprint,
     /// The system lets go of it when the process ends, however that is.
@@ -33,21 +36,22 @@ pub(crate) struct Folder {
     /// The newest checkpoint that is whole, and the highest number of any file.
     pub(super) whole: Option<u64>,
     pub(super) highest: u64,
+    /// A sentence for each damaged file that was passed over.
     pub warnings: Vec<String>,
 }
 
 /// A checkpoint that has been read.
-pub(crate) struct Checkpoint {
+pub struct Checkpoint {
+    /// The format that it was written in.
     pub format: Format,
-    /// Those of the run that wrote it.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    /// The settings of the run that wrote it.
     pub fingerprint: Fingerprint,
     /// To be [decoded](Format::decode) by its format.
     pub state: Vec<u8>,
 }
 
 /// Makes a new file's name last through a loss of power.
-pub(crate) fn sync_folder_of(file: &Path) -> io::Result<()> {
+pub fn sync_folder_of(file: &Path) -> io::Result<()> {
     let folder = Path::new(".").join(file.parent().unwrap_or(file));
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
@@ -76,7 +80,7 @@ fn unwrap(mut bytes: Vec<u8>) -> Option<(u32, Vec<u8>)> {
 }
 
 impl Folder {
-    /// Locks it, and gives its newest checkpoint that is whole.
+    /// Locks the folder, and returns its newest undamaged checkpoint. It refuses one whose fingerprint differs.
     pub fn open(path: &Path, fingerprint: Fingerprint) -> Result<(Folder, Option<Checkpoint>), Error> {
         let shown = path.display();
         let refuse = |why: String| Error::Checkpoint(why);
@@ -127,8 +131,7 @@ impl Folder {
         Err(refuse(format!("no checkpoint in {shown} is whole; restore it from a copy, or remove it to start afresh")))
     }
 
-    /// Adds terms to be written, which the caller has compared for itself.
-    #[cfg(feature = "cli")]
+    /// Adds settings to be written, which the caller has compared for itself.
     pub fn extend_fingerprint(&mut self, more: Fingerprint) {
         self.fingerprint = std::mem::take(&mut self.fingerprint).and(more);
     }
@@ -146,6 +149,7 @@ impl Folder {
         self.path.read_dir()?.process_results(|entries| entries.filter_map(number).sorted().collect())
     }
 
+    /// The error for a write in this folder that has failed.
     pub fn cannot_write(&self, error: &io::Error) -> Error {
         Error::Checkpoint(format!(
             "cannot write in {}: {error}; make room there and run again, which resumes from the last checkpoint",

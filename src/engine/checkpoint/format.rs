@@ -4,14 +4,17 @@ use serde::de::DeserializeOwned;
 
 use crate::codec;
 
+/// A version of the checkpoint format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
+pub enum Format {
+    /// The format of release 0.1.
     One = 1,
+    /// Today's format.
     Two = 2,
 }
 
-/// What a checkpoint or a log holds at its top. Every implementation is in [`format_1`](super::format_1).
-pub(crate) trait Stored: DeserializeOwned {
+/// A type that a checkpoint or a log holds at its top level.
+pub trait Stored: DeserializeOwned {
     /// What format 1 has in its place.
     type Format1: DeserializeOwned + Into<Self>;
 }
@@ -20,23 +23,24 @@ impl Format {
     /// The one that is written.
     pub const CURRENT: Format = Format::Two;
 
-    pub fn numbered(number: u32) -> Option<Format> {
+    pub(crate) fn numbered(number: u32) -> Option<Format> {
         [Format::One, Format::Two].into_iter().find(|format| format.number() == number)
     }
 
-    pub fn number(self) -> u32 {
+    pub(crate) fn number(self) -> u32 {
         self as u32
     }
 
     /// The value that `bytes` begin with, and the rest of them.
-    pub fn take<T: Stored>(self, bytes: &[u8]) -> codec::Result<(T, &[u8])> {
+    pub(crate) fn take<T: Stored>(self, bytes: &[u8]) -> codec::Result<(T, &[u8])> {
         match self {
             Format::One => postcard::take_from_bytes::<T::Format1>(bytes).map(|(old, rest)| (old.into(), rest)),
             Format::Two => postcard::take_from_bytes(bytes),
         }
     }
 
-    /// Bytes that are left over show that they were of another type.
+    /// Reads a value that was written in this format. Bytes that are left over are an error, since they show that it
+    /// was of another type.
     pub fn decode<T: Stored>(self, bytes: &[u8]) -> codec::Result<T> {
         match self.take(bytes)? {
             (value, []) => Ok(value),

@@ -20,8 +20,8 @@ use crate::consistency::Error;
 const HEAD_BYTES: usize = 16;
 const LENGTH_BITS: u32 = 56;
 
-/// Appends to the newest file, which it makes when there is something to write.
-pub(crate) struct Log {
+/// The write-ahead log of a [`Folder`], for input that cannot be read again after a crash.
+pub struct Log {
     path: PathBuf,
     /// How much of it is whole. Anything after that is cut off.
     length: u64,
@@ -29,9 +29,9 @@ pub(crate) struct Log {
     frame: Vec<u8>,
 }
 
-/// The entries that were there when the run began, in order.
+/// The part of a [`Log`] that was there when the run began.
 #[derive(Clone)]
-pub(crate) struct LogReader {
+pub struct LogReader {
     /// Each file, with how much of it is whole.
     files: Vec<(PathBuf, u64)>,
 }
@@ -96,7 +96,7 @@ impl Folder {
 }
 
 impl Log {
-    /// It is kept in memory until the next flush.
+    /// Adds an entry, which stays in memory until the next flush.
     pub fn push(&mut self, entry: &impl Serialize) -> io::Result<()> {
         self.frame.extend_from_slice(&codec::encode(entry).map_err(io::Error::other)?);
         Ok(())
@@ -113,7 +113,7 @@ impl Log {
         Ok(self.file.insert(file?))
     }
 
-    /// From now on its entries outlast the process.
+    /// Writes the entries, so that they outlast the process.
     pub fn flush(&mut self) -> io::Result<()> {
         if self.frame.len() > HEAD_BYTES {
             let mut frame = std::mem::take(&mut self.frame);
@@ -131,7 +131,7 @@ impl Log {
         Ok(())
     }
 
-    /// From now on they outlast a loss of power too.
+    /// Writes and syncs the entries, so that they outlast a loss of power.
     pub fn sync(&mut self) -> io::Result<()> {
         self.flush()?;
         if self.file.is_some() || self.path.exists() { self.file()?.sync_data() } else { Ok(()) }
@@ -139,6 +139,7 @@ impl Log {
 }
 
 impl LogReader {
+    /// Reads the entries in order.
     pub fn entries<T: Stored>(self) -> impl Iterator<Item = io::Result<T>> {
         let (mut files, mut input, mut ready) = (self.files.into_iter(), None, VecDeque::new());
         let mut next = move || -> io::Result<Option<T>> {

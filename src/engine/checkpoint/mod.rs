@@ -4,7 +4,6 @@ mod faults;
 mod folder;
 mod format;
 pub(crate) mod format_1;
-#[cfg(feature = "cli")]
 mod log;
 
 use std::path::{Path, PathBuf};
@@ -13,13 +12,10 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-#[cfg(feature = "cli")]
-pub(crate) use {
-    faults::may_crash,
-    folder::{Folder, sync_folder_of},
-    format::{Format, Stored},
-    log::{Log, LogReader},
-};
+pub(crate) use faults::may_crash;
+pub use folder::{Checkpoint, Folder, sync_folder_of};
+pub use format::{Format, Stored};
+pub use log::{Log, LogReader};
 
 use crate::codec::{self, Bytes, Fingerprint};
 use crate::consistency::Error;

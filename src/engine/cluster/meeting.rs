@@ -34,8 +34,9 @@ fn address(host: &str) -> Result<String, Error> {
     }
 }
 
-/// Refuses senseless arguments, and gives the hosts' addresses.
-pub(crate) fn check(hosts: &[&str], process: usize, timeout: Duration) -> Result<Vec<String>, Error> {
+/// Checks the arguments of [`Cluster::join`](crate::Cluster::join) without connecting, and returns the hosts'
+/// addresses.
+pub fn check(hosts: &[&str], process: usize, timeout: Duration) -> Result<Vec<String>, Error> {
     let addresses: Vec<String> = hosts.iter().map(|host| address(host)).try_collect()?;
     let complaint = if hosts.len() > MAX_PROCESSES {
         format!("there are {} hosts; give at most {MAX_PROCESSES}", hosts.len())

@@ -15,8 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 pub(crate) use lane::Channel;
-#[cfg(feature = "cli")]
-pub(crate) use meeting::check;
+pub use meeting::check;
 
 use crate::codec::Fingerprint;
 use crate::consistency::Error;
@@ -93,8 +92,21 @@ impl Cluster {
         Cluster::join_on(&Vec::from_iter(hosts.iter().map(AsRef::as_ref)), process, timeout, Fingerprint::default())
     }
 
-    /// As `join`, refusing any process that differs in the `fingerprint`.
-    pub(crate) fn join_on(
+    /// This process's number.
+    pub fn process(&self) -> usize {
+        self.0.mesh.process
+    }
+
+    /// Every process opens the same lanes, in the same order.
+    pub(crate) fn open_channel(&self, fingerprint: &Fingerprint) -> Result<Channel, Error> {
+        Channel::open(self.clone(), self.0.lanes.fetch_add(1, Ordering::Relaxed), fingerprint)
+    }
+}
+
+/// For the authors of [drivers](crate::low_level).
+impl Cluster {
+    /// As [`join`](Self::join), but it also refuses any process whose `fingerprint` differs.
+    pub fn join_on(
         hosts: &[&str],
         process: usize,
         timeout: Duration,
@@ -108,35 +120,24 @@ impl Cluster {
         Ok(Cluster(Arc::new(Membership { mesh, lanes: AtomicU32::new(0) })))
     }
 
-    /// This process's number.
-    pub fn process(&self) -> usize {
-        self.0.mesh.process
-    }
-
-    pub(crate) fn processes(&self) -> usize {
+    /// How many processes there are.
+    pub fn processes(&self) -> usize {
         self.0.mesh.processes()
     }
 
-    /// Every process opens the same lanes, in the same order.
-    pub(crate) fn open_channel(&self, fingerprint: &Fingerprint) -> Result<Channel, Error> {
-        Channel::open(self.clone(), self.0.lanes.fetch_add(1, Ordering::Relaxed), fingerprint)
-    }
-
     /// Tells the others that this process cannot go on.
-    pub(crate) fn fail(&self, why: &dyn Display) {
+    pub fn fail(&self, why: &dyn Display) {
         self.0.mesh.announce_failure(&why.to_string());
     }
 
-    /// Gives what waits until the cluster fails, and says why; or until this process has left it.
-    #[cfg(feature = "cli")]
-    pub(crate) fn failure(&self) -> impl FnOnce() -> Option<Error> + use<> {
+    /// Returns a closure that blocks until the cluster fails, and returns why, or until this process has left it.
+    pub fn failure(&self) -> impl FnOnce() -> Option<Error> + use<> {
         let mesh = Arc::clone(&self.0.mesh);
         move || mesh.wait(|news| news.is_leaving.then_some(())).err()
     }
 
-    /// Waits until process 0 has left.
-    #[cfg(feature = "cli")]
-    pub(crate) fn await_end(&self) -> Result<(), Error> {
+    /// Blocks until process 0 has left, or any process has failed.
+    pub fn await_end(&self) -> Result<(), Error> {
         self.0.mesh.wait(|news| news.gone.contains(&0).then_some(()))
     }
 }

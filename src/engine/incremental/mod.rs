@@ -70,7 +70,6 @@ impl<R: Data> Backend<R> for TimelyEngine<R> {
         Ok(Response { changes: merge(changes, |_| 0), faults: merge(faults, |_| 0), sizes: sizes.concat() })
     }
 
-    #[cfg(feature = "cli")]
     fn state_sizes(&self) -> &[Vec<Size>] {
         &self.state_sizes
     }

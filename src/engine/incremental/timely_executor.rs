@@ -112,9 +112,13 @@ impl Cluster {
     pub fn serve<R: Data>(&self, query: &Stream<R>, options: impl Into<Options>) -> Result<(), Error> {
         self.start_serving(query, options.into())?()
     }
+}
 
-    /// Gives what waits for the run's end.
-    pub(crate) fn start_serving<R: Data>(
+/// For the authors of [drivers](crate::low_level).
+impl Cluster {
+    /// As [`serve`](Self::serve), but it returns a closure that blocks until the run ends. So one thread can serve
+    /// several runs.
+    pub fn start_serving<R: Data>(
         &self,
         query: &Stream<R>,
         options: Options,

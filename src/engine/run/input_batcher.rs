@@ -127,7 +127,7 @@ impl InputBatcher {
     pub fn insert<R: Data>(&mut self, port: &mut InputHandle<R>, arrival: Time, event: Event<R>) -> Result<(), Error> {
         self.admit(port);
         let start = event.start;
-        let is_borne_out = port.judge(&mut self.intake, arrival, start);
+        let is_confirmed = port.judge(&mut self.intake, arrival, start);
         if self.intake.is_plain(port.inlet.index, &event) {
             self.intake.accept(&mut port.inlet, Change::insert(event));
         } else {
@@ -135,7 +135,7 @@ impl InputBatcher {
             self.intake.insert(&mut port.inlet, arrival, move || number.into(), event)?;
         }
         if let Some(lag) = port.watermark
-            && is_borne_out
+            && is_confirmed
         {
             self.intake.sync(port.inlet.index, start - lag);
         }

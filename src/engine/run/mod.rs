@@ -5,7 +5,6 @@ mod input_batcher;
 mod output_demux;
 pub(crate) mod output_stage;
 pub(crate) mod saving;
-#[cfg(feature = "cli")]
 pub(crate) mod state_sizes;
 
 use std::collections::VecDeque;
@@ -58,7 +57,6 @@ pub struct Run<R> {
     /// That of the latest step that the engine has been given.
     frontier: Frontier,
     /// What to call each operator that has state.
-    #[cfg(feature = "cli")]
     operators: Vec<String>,
     output_stage: OutputStage<R>,
     /// Present if the query is of several results.
@@ -115,35 +113,11 @@ impl<R: Data> Run<R> {
             in_flight: VecDeque::new(),
             engine,
             frontier: Frontier::START,
-            #[cfg(feature = "cli")]
             operators: state_sizes::names(&graph),
             output_stage,
             fan: None,
             callbacks: Callbacks::default(),
             failure: None,
-        })
-    }
-
-    /// Starts several results at once, each of which blocks so much longer than `options` say; the first, no
-    /// longer. `mark` makes a row say which result it is of, and `unmark` undoes that.
-    #[cfg(feature = "cli")]
-    pub(crate) fn of_several(
-        results: &[(Stream<R>, crate::model::Span)],
-        options: Options,
-        mark: fn(R, usize) -> R,
-        unmark: fn(&mut R) -> usize,
-    ) -> Result<Self, Error> {
-        let all = Stream::of_several(results, mark)?;
-        let [(first, _), others @ ..] = results else { return Run::new(&all, options) };
-        let output_stage = |stream: &Stream<R>| OutputStage::new(stream.facts(), options.engine == Engine::Timely);
-        let fan = OutputDemux {
-            others: others.iter().map(|(stream, delay)| (output_stage(stream), *delay)).collect(),
-            unmark,
-        };
-        Ok(Run {
-            output_stage: output_stage(first),
-            fan: (!others.is_empty()).then_some(fan),
-            ..Run::new(&all, options)?
         })
     }
 
@@ -177,17 +151,6 @@ impl<R: Data> Run<R> {
             self.insert(input, arrival, event)?;
         }
         Ok(())
-    }
-
-    /// Takes events for as long as each can be passed on as it is, and gives back the first that it does not take.
-    #[inline]
-    pub(crate) fn insert_on_fast_path<S: Data>(
-        &mut self,
-        input: &Input<S, Log>,
-        watermark: Option<crate::model::Span>,
-        events: &mut impl Iterator<Item = (Time, Event<S>)>,
-    ) -> Result<Option<(Time, Event<S>)>, Error> {
-        Ok(self.front.insert_on_fast_path(self.ports.find(input)?, watermark, events))
     }
 
     /// Gives an input with ids an insert or a retraction.
@@ -406,26 +369,6 @@ impl<R: Data> Run<R> {
         self.ports.find(input).map(|port| std::mem::take(&mut port.leaps)).unwrap_or_default()
     }
 
-    /// For an input whose times are trusted: from now on, its changes to instants after `limit` do not move the event
-    /// clock. A caller who can read ahead judges leaps better than the run can.
-    #[cfg(feature = "cli")]
-    pub(crate) fn limit_clock<S: Data, K>(&mut self, input: &Input<S, K>, limit: Time) -> Result<(), Error> {
-        self.ports.find(input)?.clock_limit = limit;
-        Ok(())
-    }
-
-    #[cfg(feature = "cli")]
-    pub(crate) fn clock(&self) -> crate::Clock {
-        self.front.intake.clocks.clock
-    }
-
-    /// The two things that seal an input: its latest sync, and the clock less what the level remembers.
-    #[cfg(feature = "cli")]
-    pub(crate) fn seals<S: Data, K>(&mut self, input: &Input<S, K>) -> Result<(Time, Time), Error> {
-        let intake = &self.front.intake;
-        Ok((intake.synced[self.ports.find(input)?.inlet.index], intake.clocks.frontier(Time::NEG_INFINITY).sealed))
-    }
-
     /// The totals of the messages given and the steps computed so far.
     pub fn metrics(&self) -> Metrics {
         Metrics { input_messages: self.messages(), ..self.output_stage.metrics(&self.front.intake.metrics) }
@@ -435,38 +378,6 @@ impl<R: Data> Run<R> {
     #[cfg(feature = "laws")]
     pub(crate) fn retained(&self) -> Size {
         self.output_stage.retained
-    }
-
-    /// The totals of the nth result. Those of the inputs and of state are the whole run's.
-    #[cfg(feature = "cli")]
-    pub(crate) fn metrics_of(&mut self, result: usize) -> Metrics {
-        let whole = self.metrics();
-        let Metrics { peak_state_entries, peak_state_bytes, .. } = whole;
-        Metrics { peak_state_entries, peak_state_bytes, ..self.output_stage(result).metrics(&whole) }
-    }
-
-    /// The output end of the nth result.
-    #[cfg(feature = "cli")]
-    pub(crate) fn output_stage(&mut self, result: usize) -> &mut OutputStage<R> {
-        match (&mut self.fan, result.checked_sub(1)) {
-            (Some(fan), Some(other)) => &mut fan.others[other].0,
-            _ => &mut self.output_stage,
-        }
-    }
-
-    /// Ends the open step, unless a message that arrives after `time` could still join it.
-    #[cfg(feature = "cli")]
-    pub(crate) fn end_steps_through(&mut self, time: Time) {
-        if self.front.steps.latest_step() <= time {
-            self.front.end_step(&mut self.ports);
-        }
-    }
-
-    /// A sync that is no message of its own: a watermark's, or an input's end. It joins the open step.
-    #[cfg(feature = "cli")]
-    pub(crate) fn seal<S: Data, K>(&mut self, input: &Input<S, K>, time: Time) -> Result<(), Error> {
-        self.front.intake.sync(self.ports.find(input)?.inlet.index, time);
-        Ok(())
     }
 
     /// Moves to the step of `arrival`, past any empty ones, and sends off batches as they fill.
@@ -525,5 +436,99 @@ impl<R: Data> Run<R> {
         let outcome =
             catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|payload| Err(failure_of(&*payload)));
         outcome.inspect_err(|error| self.engine.abandon(self.failure.insert(error.clone())))
+    }
+}
+
+/// For the authors of [drivers](crate::low_level).
+impl<R: Data> Run<R> {
+    /// Starts several results that share their operators. Each blocks for its span longer than `options` say, and the
+    /// first span must be zero. `mark` adds the index of its result to a row, and `unmark` takes it off again. Take
+    /// each result from its [`output_stage`](Self::output_stage).
+    ///
+    /// # Errors
+    /// As [`new`](Self::new).
+    pub fn of_several(
+        results: &[(Stream<R>, crate::model::Span)],
+        options: Options,
+        mark: fn(R, usize) -> R,
+        unmark: fn(&mut R) -> usize,
+    ) -> Result<Self, Error> {
+        let all = Stream::of_several(results, mark)?;
+        let [(first, _), others @ ..] = results else { return Run::new(&all, options) };
+        let output_stage = |stream: &Stream<R>| OutputStage::new(stream.facts(), options.engine == Engine::Timely);
+        let fan = OutputDemux {
+            others: others.iter().map(|(stream, delay)| (output_stage(stream), *delay)).collect(),
+            unmark,
+        };
+        Ok(Run {
+            output_stage: output_stage(first),
+            fan: (!others.is_empty()).then_some(fan),
+            ..Run::new(&all, options)?
+        })
+    }
+
+    /// Inserts events for as long as each can take the fast path, and returns the first that cannot. Give that one to
+    /// [`insert`](Self::insert). A `watermark` stands in for the input's own.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the query does not read `input`. So too for the methods below.
+    #[inline]
+    pub fn insert_on_fast_path<S: Data>(
+        &mut self,
+        input: &Input<S, Log>,
+        watermark: Option<crate::model::Span>,
+        events: &mut impl Iterator<Item = (Time, Event<S>)>,
+    ) -> Result<Option<(Time, Event<S>)>, Error> {
+        Ok(self.front.insert_on_fast_path(self.ports.find(input)?, watermark, events))
+    }
+
+    /// For an input whose times are trusted: from now on, its changes to instants after `limit` do not move the event
+    /// clock. A caller who can read ahead judges leaps better than the run can.
+    pub fn limit_clock<S: Data, K>(&mut self, input: &Input<S, K>, limit: Time) -> Result<(), Error> {
+        self.ports.find(input)?.clock_limit = limit;
+        Ok(())
+    }
+
+    /// The clock that the run was started with.
+    pub fn clock(&self) -> crate::Clock {
+        self.front.intake.clocks.clock
+    }
+
+    /// The two things that seal an input: its latest sync, and the clock less what the level remembers.
+    pub fn seals<S: Data, K>(&mut self, input: &Input<S, K>) -> Result<(Time, Time), Error> {
+        let intake = &self.front.intake;
+        Ok((intake.synced[self.ports.find(input)?.inlet.index], intake.clocks.frontier(Time::NEG_INFINITY).sealed))
+    }
+
+    /// The totals of the nth result. Those of the inputs and of state are the whole run's.
+    pub fn metrics_of(&mut self, result: usize) -> Metrics {
+        let whole = self.metrics();
+        let Metrics { peak_state_entries, peak_state_bytes, .. } = whole;
+        Metrics { peak_state_entries, peak_state_bytes, ..self.output_stage(result).metrics(&whole) }
+    }
+
+    /// The output of the nth result.
+    ///
+    /// # Panics
+    /// If there is no such result.
+    pub fn output_stage(&mut self, result: usize) -> &mut OutputStage<R> {
+        match (&mut self.fan, result.checked_sub(1)) {
+            (Some(fan), Some(other)) => &mut fan.others[other].0,
+            _ => &mut self.output_stage,
+        }
+    }
+
+    /// Ends the open step, unless a message that arrives after `time` could still join it.
+    pub fn end_steps_through(&mut self, time: Time) {
+        if self.front.steps.latest_step() <= time {
+            self.front.end_step(&mut self.ports);
+        }
+    }
+
+    /// A [`sync`](Self::sync) that joins the open step and does not count as a message, such as a watermark or the end
+    /// of an input.
+    pub fn seal<S: Data, K>(&mut self, input: &Input<S, K>, time: Time) -> Result<(), Error> {
+        self.front.intake.sync(self.ports.find(input)?.inlet.index, time);
+        Ok(())
     }
 }

@@ -8,7 +8,6 @@ use crate::model::{Data, Span};
 use crate::operators::Size;
 use crate::stream::pipeline::task::Response;
 
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only SQL scripts have several results"))]
 pub(crate) struct OutputDemux<R> {
     /// The results after the first, each with how much longer it blocks.
     pub others: Vec<(OutputStage<R>, Span)>,

@@ -12,23 +12,25 @@ use crate::operators::{Frontier, Size, Stamped};
 use crate::stream::facts::Facts;
 use crate::stream::pipeline::task::Response;
 
-pub(crate) struct OutputStage<R> {
+/// The output end of one result of a run.
+pub struct OutputStage<R> {
     gate: Gate<R>,
-    pub faults: FaultLedger,
+    pub(crate) faults: FaultLedger,
     facts: Facts,
     frontier: Frontier,
+    /// The output that has yet to be taken.
     pub buffer: OutputBuffer<R>,
     tally: Tally,
-    pub retained: Size,
+    pub(crate) retained: Size,
     log: Option<StepLog>,
     /// If present, it is given each size that is measured.
-    pub sizes: Option<Vec<Size>>,
+    pub(crate) sizes: Option<Vec<Size>>,
     peak: Size,
 }
 
 /// What a run's output does not show of its steps.
 #[derive(Default)]
-pub(crate) struct StepLog {
+pub struct StepLog {
     /// Each step, with the output's frontier.
     pub steps: Vec<Step>,
     /// The arrival of each step after which state was measured, and the state.
@@ -64,7 +66,7 @@ impl Tally {
 }
 
 impl<R: Data> OutputStage<R> {
-    pub fn new(facts: Facts, takes_fast_paths: bool) -> Self {
+    pub(crate) fn new(facts: Facts, takes_fast_paths: bool) -> Self {
         OutputStage {
             gate: Gate::new(facts.insert_only, takes_fast_paths, facts.heap_bytes),
             faults: FaultLedger::default(),
@@ -182,12 +184,10 @@ impl<R: Data> OutputStage<R> {
     }
 
     /// Takes what has been logged of the steps computed. The first call starts the log.
-    #[cfg(feature = "cli")]
     pub fn take_log(&mut self) -> StepLog {
         self.log.replace(StepLog::default()).unwrap_or_default()
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn size(&self) -> Size {
         self.gate.size() + self.faults.size()
     }
@@ -217,7 +217,7 @@ impl<R: Data> OutputStage<R> {
     }
 
     /// Adds the output's counts to those of the intake.
-    pub fn metrics(&self, of_intake: &Metrics) -> Metrics {
+    pub(crate) fn metrics(&self, of_intake: &Metrics) -> Metrics {
         let Tally { inserts, retractions, corrections, first_answers, first_answer_latency } = self.tally;
         let latency = (first_answers > 0).then(|| first_answer_latency as f64 / first_answers as f64);
         Metrics {

@@ -13,16 +13,16 @@ use crate::engine::{Engine, Options};
 use crate::model::{Data, Time};
 use crate::operators::{Entries, Frontier};
 
-/// Part of the checkpoint format.
+/// A run's state between two steps, as [`Run::save`] returns it. It is part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct SavedRun {
-    pub front: stored::InputBatcher,
+pub struct SavedRun {
+    pub(crate) front: stored::InputBatcher,
     /// A [`stored::Input`] for each source.
-    pub inputs: Vec<Bytes>,
+    pub(crate) inputs: Vec<Bytes>,
     /// For each source, unless its times are trusted. Format 1 has none.
-    pub guards: Vec<Option<LeapGuard>>,
+    pub(crate) guards: Vec<Option<LeapGuard>>,
     /// Nothing is computed before the first step.
-    pub computed: Option<Computed>,
+    pub(crate) computed: Option<Computed>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,23 +40,30 @@ impl Options {
 }
 
 impl<R: Data> Run<R> {
-    /// Whether a message with this arrival would begin a step, so that the run can be saved before it.
-    #[inline]
-    pub(crate) fn ends_before(&self, arrival: Time) -> bool {
-        self.front.steps.are_before(arrival)
-    }
-
-    pub(crate) fn messages(&self) -> u64 {
-        self.ports.iter().map(|port| port.messages()).sum()
-    }
-
     fn output_stages(&mut self) -> impl Iterator<Item = &mut OutputStage<R>> {
         let others = self.fan.iter_mut().flat_map(|fan| &mut fan.others);
         iter::once(&mut self.output_stage).chain(others.map(|(output_stage, _)| output_stage))
     }
+}
 
-    /// Ends the open step first.
-    pub(crate) fn save(&mut self) -> Result<SavedRun, Error> {
+/// For the authors of [drivers](crate::low_level).
+impl<R: Data> Run<R> {
+    /// Whether a message with this arrival would begin a step, so that the run can be saved before it.
+    #[inline]
+    pub fn ends_before(&self, arrival: Time) -> bool {
+        self.front.steps.are_before(arrival)
+    }
+
+    /// How many messages the inputs have been given.
+    pub fn messages(&self) -> u64 {
+        self.ports.iter().map(|port| port.messages()).sum()
+    }
+
+    /// Ends the open step, and returns the run's whole state.
+    ///
+    /// # Errors
+    /// As [`step`](Self::step), and [`Error::Checkpoint`] if a row or a state cannot be serialized.
+    pub fn save(&mut self) -> Result<SavedRun, Error> {
         self.check()?;
         let mut computed = None;
         if self.front.steps.have_begun() {
@@ -75,8 +82,11 @@ impl<R: Data> Run<R> {
         Ok(SavedRun { front: self.front.save(), inputs: inputs.map_err(unwritable)?, guards, computed })
     }
 
-    /// For a run that has been given nothing.
-    pub(crate) fn restore(&mut self, SavedRun { front, inputs, guards, computed }: SavedRun) -> Result<(), Error> {
+    /// Gives a saved state to a run that has had no messages.
+    ///
+    /// # Errors
+    /// [`Error::Checkpoint`] if the state does not fit the query.
+    pub fn restore(&mut self, SavedRun { front, inputs, guards, computed }: SavedRun) -> Result<(), Error> {
         if inputs.len() != self.ports.iter().count() {
             return Err(incompatible(format!("it is of {} inputs", inputs.len())));
         }

@@ -7,10 +7,12 @@ use crate::operators::Size;
 use crate::stream::graph::{Graph, Kind, Node};
 
 /// What one part of a run holds on one worker.
-pub(crate) struct StateSize<'a> {
+pub struct StateSize<'a> {
     /// What it is, and the input's name or the operator's label.
     pub part: [&'a str; 2],
+    /// The number of the worker.
     pub worker: usize,
+    /// How much it holds.
     pub size: Size,
 }
 
@@ -23,9 +25,10 @@ pub(super) fn names(graph: &Graph) -> Vec<String> {
     graph.nodes().filter(has_state).map(name).collect()
 }
 
+/// For the authors of [drivers](crate::low_level).
 impl<R: Data> Run<R> {
-    /// The operators' are as of the latest batch that has been computed.
-    pub(crate) fn state_sizes(&self) -> impl Iterator<Item = StateSize<'_>> {
+    /// What each input, gate and operator holds, as of the latest batch that has been computed.
+    pub fn state_sizes(&self) -> impl Iterator<Item = StateSize<'_>> {
         let inputs = self.ports.iter().map(|port| port.holding());
         let inputs = inputs.map(|(name, size)| StateSize { part: ["ids of the input", name], worker: 0, size });
         let others = self.fan.iter().flat_map(|fan| &fan.others).map(|(output_stage, _)| output_stage);

@@ -15,7 +15,7 @@ use crate::model::{Change, Data, Event, History, Span, Time};
 use crate::operators::Frontier;
 use crate::operators::flat_map::Fault;
 
-#[cfg_attr(not(all(feature = "laws", feature = "cli")), allow(dead_code, reason = "each engine reads only its part"))]
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "each engine reads only its part"))]
 pub(crate) enum LogicalOp {
     /// An input, or a constant with these rows.
     Source(Vec<AnyRow>),

@@ -48,12 +48,8 @@ pub(crate) struct Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Constant,
-    Log {
-        syncs: bool,
-    },
-    Changes {
-        dedupes_for_ever: bool,
-    },
+    Log { syncs: bool },
+    Changes { dedupes_for_ever: bool },
     FlatMap,
     AlterLifetime,
     Union,
@@ -61,20 +57,20 @@ pub(crate) enum Kind {
     Reduce,
     Hops,
     Scan(StateBound),
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only SQL scripts have several results"))]
     Veil,
     Custom,
 }
 
-/// What an operator holds, given that the seal advances.
+/// What an operator holds while the seal advances, as [`explain`](crate::Stream::explain) describes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum StateBound {
+pub enum StateBound {
+    /// A bounded amount. The text says what is held, as it does in the next two.
     Bounded(&'static str),
     /// Bounded as long as the events that it is given do end.
     WhileValid(&'static str),
-    /// So much for each key that has been seen.
+    /// A bounded amount for each key that has been seen.
     PerKey(&'static str),
-    /// With the reason.
+    /// An amount that grows without limit. The text says why.
     Unbounded(&'static str),
     /// A user's operator keeps what it likes.
     Unknown,
@@ -94,7 +90,6 @@ pub(crate) trait OperatorFactory: Send + Sync {
     fn meaning(&self) -> LogicalOp;
 
     /// For a `reduce` or a `scan`: a node that hides its ends for `delay` longer.
-    #[cfg(feature = "cli")]
     fn veil(&self, _own_node: &Arc<Node>, _delay: crate::model::Span) -> Option<Node> {
         None
     }
@@ -125,7 +120,6 @@ impl Node {
     }
 
     /// Another such operator, on other inputs.
-    #[cfg(feature = "cli")]
     pub fn reading(&self, inputs: Vec<Arc<Node>>) -> Node {
         Node { id: NodeId::next(), inputs, shortcut: None, ..self.clone() }
     }
@@ -166,7 +160,6 @@ impl Graph {
         Graph(found.into_values().collect())
     }
 
-    #[cfg(feature = "cli")]
     pub fn shared_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
         self.0.iter()
     }

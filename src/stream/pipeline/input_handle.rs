@@ -33,19 +33,19 @@ pub(crate) struct InputHandle<R> {
 }
 
 impl<R> InputHandle<R> {
-    /// Judges the sync time of the message that is about to be given, and says whether it is borne out.
+    /// Judges the sync time of the message that is about to be given, and says whether it is confirmed.
     #[inline]
     pub fn judge(&mut self, intake: &mut Intake, arrival: Time, time: Time) -> bool {
         let Some(guard) = &mut self.guard else {
             intake.clock_limit = self.clock_limit;
             return true;
         };
-        let is_borne_out = guard.take_if_ordinary(time) || guard.judge(time, Some(arrival), NextTimes::default());
+        let is_confirmed = guard.take_if_ordinary(time) || guard.judge(time, Some(arrival), NextTimes::default());
         intake.clock_limit = guard.limit();
-        if !is_borne_out && self.leaps.len() < MAX_LEAPS_KEPT {
+        if !is_confirmed && self.leaps.len() < MAX_LEAPS_KEPT {
             self.leaps.push(time);
         }
-        is_borne_out
+        is_confirmed
     }
 }
 
@@ -91,7 +91,6 @@ pub(crate) trait AnyInputHandle: Any {
     fn take_changes(&mut self) -> Erased;
     fn eraser(&self) -> Eraser;
     /// Its input's name, and what it holds.
-    #[cfg(feature = "cli")]
     fn holding(&self) -> (&str, Size);
     fn save(&self) -> codec::Result<Bytes>;
     fn restore(&mut self, saved: &[u8]) -> codec::Result<()>;
@@ -126,7 +125,6 @@ impl<R: Data> AnyInputHandle for InputHandle<R> {
         |changes| map(unerase::<Vec<Stamped<R>>>(changes), |row, _| AnyRow::new(row))
     }
 
-    #[cfg(feature = "cli")]
     fn holding(&self) -> (&str, Size) {
         (&self.inlet.name, self.ids.as_ref().map_or_else(Size::default, |ids| ids.size(self.heap_bytes)))
     }

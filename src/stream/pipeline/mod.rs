@@ -77,7 +77,6 @@ impl Pipeline {
         self.share.holds(key)
     }
 
-    #[cfg(feature = "cli")]
     pub fn is_lone(&self) -> bool {
         self.share.workers == 1
     }
@@ -106,7 +105,6 @@ impl Pipeline {
     }
 
     /// An operator with state, which each worker runs on the changes that it has already.
-    #[cfg(feature = "cli")]
     pub fn in_place<O: KeyedOperator>(&mut self, inputs: Vec<Edge>, operator: O) -> Edge {
         self.play(inputs, Box::new(OperatorDriver::new(operator)), None)
     }
