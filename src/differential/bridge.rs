@@ -41,6 +41,7 @@ impl<R: Data> Stream<R> {
             pending: Agenda::default(),
             given: None,
             told: Recut::new(),
+            failure: None,
         })
         .labelled("on differential dataflow")
     }
@@ -53,6 +54,7 @@ struct Bridge<R: Data, S> {
     /// Once the dataflow has been stepped.
     given: Option<Given<R>>,
     told: Recut<S>,
+    failure: Option<String>,
 }
 
 /// What the dataflow has been given. Its own state cannot be saved, but can be made again from this, which is part of
@@ -92,10 +94,14 @@ impl<R: Data, S: Data> Operator<R> for Bridge<R, S> {
             let due = iter::from_fn(|| self.pending.pop_before(frontier.due));
             let due = due
                 .inspect(|((row, instant), more)| given.open.entry(*instant).or_default().push((row.clone(), *more)));
-            self.told.apply(&self.dataflow.step(due, frontier.sealed), output);
+            self.failure = self.told.apply(&self.dataflow.step(due, frontier.sealed), output).err();
         }
         self.given.iter_mut().for_each(|given| given.seal(frontier.sealed));
         self.told.forget_before(frontier.sealed);
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.failure.clone()
     }
 
     fn retained(&self) -> usize {

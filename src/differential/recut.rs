@@ -7,7 +7,6 @@ use itertools::{EitherOrBoth, Itertools};
 use super::embedded::Update;
 use crate::model::{Change, Data, Time};
 use crate::operators::Agenda;
-use crate::operators::custom::break_off;
 
 pub(super) struct Recut<R> {
     rows: BTreeMap<R, Copies>,
@@ -49,17 +48,17 @@ impl<R: Data> Recut<R> {
         Recut { rows: BTreeMap::new(), expiries: Agenda::default(), entries: 0 }
     }
 
-    /// Takes one step's updates, sorted.
-    pub fn apply(&mut self, updates: &[Update<R>], output: &mut Vec<Change<R>>) {
+    /// Takes one step's updates, sorted. It fails if a row comes to have a negative count.
+    pub fn apply(&mut self, updates: &[Update<R>], output: &mut Vec<Change<R>>) -> Result<(), String> {
         for of_row in updates.chunk_by(|a, b| a.0.0 == b.0.0) {
             let row = &of_row[0].0.0;
             let copies = self.rows.entry(row.clone()).or_default();
             let lifetimes = |copies: &Copies| {
-                copies.lifetimes().unwrap_or_else(|instant| {
-                    break_off(format!("its collection has fewer than no copies of {row:?} at instant {instant}"))
+                copies.lifetimes().map_err(|instant| {
+                    format!("its collection has fewer than no copies of {row:?} at instant {instant}")
                 })
             };
-            let before = lifetimes(copies);
+            let before = lifetimes(copies)?;
             self.entries -= copies.entries();
             for &((_, instant), step) in of_row {
                 let total = copies.steps.remove(&instant).unwrap_or(0) + step;
@@ -68,7 +67,7 @@ impl<R: Data> Recut<R> {
             }
             self.entries += copies.entries();
             // Copies with one start are paired off, so that one that began before the seal keeps its start.
-            let changes = before.into_iter().merge_join_by(lifetimes(copies), |old, new| old.0.cmp(&new.0));
+            let changes = before.into_iter().merge_join_by(lifetimes(copies)?, |old, new| old.0.cmp(&new.0));
             let changes = changes.map(|pair| match pair {
                 EitherOrBoth::Both((start, old_end), (_, new_end)) => (start, old_end, new_end),
                 EitherOrBoth::Left((start, end)) => (start, end, start),
@@ -81,6 +80,7 @@ impl<R: Data> Recut<R> {
                 row: row.clone(),
             }));
         }
+        Ok(())
     }
 
     pub fn save(&self) -> SavedRows<&R> {

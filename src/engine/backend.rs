@@ -4,7 +4,6 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::consistency::{Error, Schedule};
-use crate::operators::custom::Breach;
 use crate::operators::{Entries, Frontier, Size};
 use crate::stream::graph::Erased;
 use crate::stream::pipeline::task::Response;
@@ -53,14 +52,8 @@ pub(crate) fn no_checkpoints() -> Error {
     Error::Invalid("only the timely engine has checkpoints".into())
 }
 
-/// Why a computation unwound.
+/// The error for a panic in the user's code.
 pub(crate) fn failure_of(payload: &(dyn Any + Send)) -> Error {
-    if let Some(error) = payload.downcast_ref::<Error>() {
-        return error.clone();
-    }
-    if let Some(Breach(why)) = payload.downcast_ref() {
-        return Error::Operator(why.clone());
-    }
     let text = payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(String::as_str));
     Error::Panicked(text.unwrap_or("no message").to_owned())
 }

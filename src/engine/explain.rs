@@ -50,7 +50,7 @@ impl<R: Data> Stream<R> {
         let lag = self.facts().lag;
         let gate_holds = options.level.block > Span::ZERO || lag > Span::ZERO;
         plan.line("", "output", "", gate_holds.then_some(StateBound::Bounded("results not yet due")), self.facts());
-        plan.node(&self.node, "", true);
+        plan.tree(&self.node);
 
         let Plan { mut text, unbounded, conditional, per_key, unknown, .. } = plan;
         text.push('\n');
@@ -86,7 +86,20 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    fn node(&mut self, node: &Arc<Node>, indent: &str, is_last: bool) {
+    /// Writes the nodes depth first. It keeps its own stack, since a query may be thousands of nodes deep.
+    fn tree(&mut self, result: &Arc<Node>) {
+        let mut indent = String::new();
+        let mut to_write = vec![(Arc::clone(result), 0, true)];
+        while let Some((node, indent_bytes, is_last)) = to_write.pop() {
+            indent.truncate(indent_bytes);
+            let inputs = self.node(&node, &mut indent, is_last);
+            let last_first = inputs.into_iter().rev().enumerate();
+            to_write.extend(last_first.map(|(index, input)| (input, indent.len(), index == 0)));
+        }
+    }
+
+    /// Writes one node, extends `indent` for its inputs, and returns those that are to be written below it.
+    fn node(&mut self, node: &Arc<Node>, indent: &mut String, is_last: bool) -> Vec<Arc<Node>> {
         let (written, node) = (&**node, &*node.fastest());
         // A shortcut of the same kind holds the same, but its input does not show why.
         let state = state(if node.kind == written.kind { written } else { node });
@@ -94,7 +107,7 @@ impl Plan<'_> {
         let _ = write!(self.text, "{indent}{branch} ");
         if let Some(number) = self.numbers.get(&node.id) {
             let _ = writeln!(self.text, "#{number}, shared with above");
-            return;
+            return Vec::new();
         }
         let number = self.numbers.len() + 1;
         self.numbers.insert(node.id, number);
@@ -103,12 +116,10 @@ impl Plan<'_> {
         if node.facts.lag > lag_before {
             let _ = write!(label, " (held back by {})", (self.show)(node.facts.lag));
         }
-        let indent = format!("{indent}{below}");
+        indent.push_str(below);
         let margin = format!("{indent}{}", if node.inputs.is_empty() { "   " } else { "│  " });
         self.line(&margin, &format!("#{number} {}", name(node.kind)), &label, state, node.facts);
-        for (index, input) in node.inputs.iter().enumerate() {
-            self.node(input, &indent, index + 1 == node.inputs.len());
-        }
+        node.inputs.to_vec()
     }
 
     fn line(&mut self, margin: &str, name: &str, label: &str, state: Option<StateBound>, facts: Facts) {

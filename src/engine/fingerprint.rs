@@ -6,11 +6,11 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use crate::codec::{Fingerprint, digest};
+use crate::codec::{Fingerprint, checksum, digest};
 use crate::consistency::{Clock, LatePolicy};
 use crate::engine::Options;
 use crate::stream::Stream;
-use crate::stream::graph::{Graph, Kind};
+use crate::stream::graph::{Graph, Kind, Node};
 
 /// For the authors of [drivers](crate::low_level).
 impl<R> Stream<R> {
@@ -19,23 +19,8 @@ impl<R> Stream<R> {
         let (graph, mut places, mut shape) = (Graph::of(&self.node), BTreeMap::new(), String::new());
         for (place, node) in graph.nodes().enumerate() {
             places.insert(node.id, place);
-            let kind = match node.kind {
-                Kind::Constant => "constant".to_owned(),
-                Kind::Log { .. } => format!("log {:?}", node.label),
-                Kind::Changes { .. } => format!("changes {:?}", node.label),
-                Kind::FlatMap => "map".to_owned(),
-                Kind::AlterLifetime => "alter".to_owned(),
-                Kind::Union => "union".to_owned(),
-                Kind::Join(_) => "join".to_owned(),
-                Kind::Reduce | Kind::Hops => "reduce".to_owned(),
-                Kind::Scan(_) => "scan".to_owned(),
-                Kind::Veil => "veil".to_owned(),
-                Kind::Custom => "custom".to_owned(),
-            };
-            // A label's wording is free to change. Its numbers are the operator's arguments.
-            let mut numbers = node.label.split(|letter: char| !letter.is_ascii_digit()).filter(|part| !part.is_empty());
             let inputs = node.inputs.iter().map(|input| places[&input.id]).join(" ");
-            let _ = writeln!(shape, "{kind}({}) of {inputs}", numbers.join(" "));
+            let _ = writeln!(shape, "{} of {inputs}", describe(node));
         }
         Fingerprint::default().with("query", digest(&shape))
     }
@@ -60,4 +45,34 @@ impl Options {
             .with(format!("tick{whose}"), self.tick.map_or("none".to_owned(), |tick| tick.to_string()))
             .with(format!("late policy{whose}"), late)
     }
+}
+
+impl<R> Stream<R> {
+    /// As [`fingerprint`](Self::fingerprint), but the order in which the nodes were made makes no difference.
+    pub(crate) fn structure(&self) -> Fingerprint {
+        let hash = Graph::of(&self.node).fold(Vec::new(), |node, inputs: Vec<u64>| {
+            checksum(0, format!("{} of {}", describe(node), inputs.iter().join(" ")).as_bytes())
+        });
+        Fingerprint::default().with("query structure", format!("#{hash:016x}"))
+    }
+}
+
+/// A node's kind and arguments.
+fn describe(node: &Node) -> String {
+    let kind = match node.kind {
+        Kind::Constant => "constant".to_owned(),
+        Kind::Log { .. } => format!("log {:?}", node.label),
+        Kind::Changes { .. } => format!("changes {:?}", node.label),
+        Kind::FlatMap => "map".to_owned(),
+        Kind::AlterLifetime => "alter".to_owned(),
+        Kind::Union => "union".to_owned(),
+        Kind::Join(_) => "join".to_owned(),
+        Kind::Reduce | Kind::Hops => "reduce".to_owned(),
+        Kind::Scan(_) => "scan".to_owned(),
+        Kind::Veil => "veil".to_owned(),
+        Kind::Custom => "custom".to_owned(),
+    };
+    // A label's wording is free to change. Its numbers are the operator's arguments.
+    let mut numbers = node.label.split(|letter: char| !letter.is_ascii_digit()).filter(|part| !part.is_empty());
+    format!("{kind}({})", numbers.join(" "))
 }

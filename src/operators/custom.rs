@@ -1,6 +1,6 @@
 //! An operator that a user writes, and the guard that holds it to the terms on which the others rely.
 
-use std::panic::resume_unwind;
+use std::cell::OnceCell;
 
 use super::{Batch, Entries, Entry, Frontier, Hint, KeyedOperator, Size};
 use crate::codec;
@@ -50,6 +50,12 @@ pub trait Operator<R>: 'static {
     /// How many entries it holds, for [`Metrics`](crate::Metrics) and the law that state is freed.
     fn retained(&self) -> usize;
 
+    /// Why it cannot go on, if it cannot. The run asks after each step, and ends with
+    /// [`Error::Operator`](crate::Error::Operator).
+    fn failure(&self) -> Option<String> {
+        None
+    }
+
     /// Its state between two steps, for [`Checkpoints`](crate::Checkpoints). Without one, saving fails the run.
     fn save(&self) -> Option<Vec<u8>> {
         None
@@ -64,35 +70,30 @@ pub trait Operator<R>: 'static {
     }
 }
 
-/// How a user's operator broke its terms.
-pub(crate) struct Breach(pub String);
-
-/// Ends the run, from inside an operator. Unlike a panic, this prints nothing.
-pub(crate) fn break_off(why: String) -> ! {
-    resume_unwind(Box::new(Breach(why)))
-}
-
 /// A user's operator, behind one key. Only the worker that owns that key has an instance.
 pub(crate) struct Guarded<R, O: Operator<R>> {
     operator: Option<O>,
     sealed: Time,
     said: Vec<Change<O::Output>>,
+    /// The first rule that it broke. After that it is not called again.
+    failure: OnceCell<String>,
 }
 
 impl<R: Data, O: Operator<R>> Guarded<R, O> {
     pub fn new(operator: Option<O>) -> Self {
-        Guarded { operator, sealed: Time::NEG_INFINITY, said: Vec::new() }
+        Guarded { operator, sealed: Time::NEG_INFINITY, said: Vec::new(), failure: OnceCell::new() }
     }
 
     fn pass_on(&mut self, output: &mut Batch<O::Output>) {
         for change in self.said.drain(..).filter(|change| change.old_end != change.new_end) {
             if change.sync_time() < change.start {
-                break_off(format!("it said {change:?}, which has an end before its start"));
+                self.failure.get_or_init(|| format!("it said {change:?}, which has an end before its start"));
+            } else if change.sync_time() < self.sealed {
+                self.failure
+                    .get_or_init(|| format!("it said {change:?}, but instants before {} were sealed", self.sealed));
+            } else {
+                output.push(change);
             }
-            if change.sync_time() < self.sealed {
-                break_off(format!("it said {change:?}, but instants before {} were sealed", self.sealed));
-            }
-            output.push(change);
         }
     }
 }
@@ -109,18 +110,29 @@ impl<R: Data, O: Operator<R>> KeyedOperator for Guarded<R, O> {
 
     fn apply(&mut self, change: Change<Self::Input>, _: Hint, output: &mut Batch<O::Output>) {
         let (times, ((), row)) = change.split();
-        if let Some(operator) = &mut self.operator {
+        if let Some(operator) = &mut self.operator
+            && self.failure.get().is_none()
+        {
             operator.apply(times.with_row(row), &mut self.said);
         }
         self.pass_on(output);
     }
 
     fn advance(&mut self, frontier: Frontier, output: &mut Batch<O::Output>) {
-        if let Some(operator) = &mut self.operator {
+        if let Some(operator) = &mut self.operator
+            && self.failure.get().is_none()
+        {
             operator.advance(frontier, &mut self.said);
+            if let Some(why) = operator.failure() {
+                self.failure.get_or_init(|| why);
+            }
         }
         self.pass_on(output);
         self.sealed = frontier.sealed;
+    }
+
+    fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
     }
 
     fn size(&self) -> Size {
@@ -129,34 +141,42 @@ impl<R: Data, O: Operator<R>> KeyedOperator for Guarded<R, O> {
 
     fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
         let Some(operator) = &self.operator else { return Ok(()) };
-        let state = operator.save().unwrap_or_else(|| break_off("a checkpoint needs its `save` and `restore`".into()));
+        let Some(state) = operator.save() else {
+            self.failure.get_or_init(|| "a checkpoint needs its `save` and `restore`".into());
+            return Ok(());
+        };
         entries.push(&(), &codec::Bytes::from(state))
     }
 
     fn load(&mut self, entry: Entry<'_>) -> codec::Result<()> {
-        if let Some((((), state), operator)) = entry.read::<(), codec::Bytes>()?.zip(self.operator.as_mut()) {
-            operator.restore(&state).unwrap_or_else(|why| break_off(format!("it cannot be restored: {why}")));
+        if let Some((((), state), operator)) = entry.read::<(), codec::Bytes>()?.zip(self.operator.as_mut())
+            && let Err(why) = operator.restore(&state)
+        {
+            self.failure.get_or_init(|| format!("it cannot be restored: {why}"));
         }
         Ok(())
     }
 }
 
-/// What a new `operator` says of `events`, given in one step.
+/// The output of a new `operator` that is given `events` in one step, or the rule that it broke.
 pub(crate) fn from_scratch<R: Data, O: Operator<R>>(
     operator: O,
     events: impl Iterator<Item = Event<R>>,
     frontier: Frontier,
-) -> History<O::Output> {
+) -> Result<History<O::Output>, String> {
     let (mut guarded, mut said) = (Guarded::new(Some(operator)), Batch::with_capacity(0));
     for Event { start, end, row } in events {
         guarded.apply(Change::insert(Event { start, end, row: ((), row) }), Hint::NONE, &mut said);
     }
     guarded.advance(frontier, &mut said);
+    if let Some(why) = guarded.failure.take() {
+        return Err(why);
+    }
     let mut history = History::new();
     for stamped in said.changes {
         if history.apply(stamped.change.clone()).is_err() {
-            break_off(format!("it said {:?}, which retracts no event that it had said", stamped.change));
+            return Err(format!("it said {:?}, which retracts no event that it had said", stamped.change));
         }
     }
-    history
+    Ok(history)
 }

@@ -65,6 +65,11 @@ pub(crate) trait KeyedOperator: 'static {
     /// some hundreds of changes and steps.
     fn tidy(&mut self, _sealed: Time) {}
 
+    /// How the user's code in it has broken the rules, if it has. Its output is then thrown away, and the run ends.
+    fn failure(&self) -> Option<&str> {
+        None
+    }
+
     fn size(&self) -> Size;
 
     /// Between two steps, the first of which sealed all before `sealed`: an entry for each key.

@@ -34,6 +34,7 @@ pub(crate) struct Scan<K, V, M: Machine<V>> {
     timers: Alarms,
     expiries: Alarms,
     held: Size,
+    failure: Option<String>,
     // The rest only spares allocations.
     turn: Turn<M::Output>,
     late: Vec<Edit<V>>,
@@ -52,9 +53,22 @@ struct Group<V, S> {
 
 impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
     pub fn new(machine: Arc<M>, heap: Heap) -> Self {
-        let (groups, waiting, ready, timers, expiries, held, late, values, ends) = Default::default();
-        let (played, turn) = (Time::NEG_INFINITY, Turn::at(Time::NEG_INFINITY));
-        Scan { machine, heap, groups, waiting, played, ready, timers, expiries, held, turn, late, values, ends }
+        Scan {
+            machine,
+            heap,
+            groups: Slots::default(),
+            waiting: Agenda::default(),
+            played: Time::NEG_INFINITY,
+            ready: Vec::new(),
+            timers: Alarms::default(),
+            expiries: Alarms::default(),
+            held: Size::default(),
+            failure: None,
+            turn: Turn::at(Time::NEG_INFINITY),
+            late: Vec::new(),
+            values: Vec::new(),
+            ends: Ends::default(),
+        }
     }
 
     #[inline]
@@ -73,7 +87,7 @@ impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
     #[inline]
     fn play(&mut self, slot: Slot, frontier: Frontier, output: &mut Batch<(K, M::Output)>) {
         let (key, group) = self.groups.with_key(slot);
-        let mut player = Player { machine: &*self.machine, turn: &mut self.turn };
+        let mut player = Player { machine: &*self.machine, turn: &mut self.turn, failure: &mut self.failure };
         let mut next_edit = |ready: &mut Vec<(Slot, Edit<V>)>| {
             let (_, (start, value, mut copies)) = ready.pop_if(|(of, _)| *of == slot)?;
             group.unplayed -= 1;
@@ -105,7 +119,7 @@ impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
     #[inline]
     fn catch_up(&mut self, slot: Slot, frontier: Frontier, output: &mut Batch<(K, M::Output)>) {
         let (key, group) = self.groups.with_key(slot);
-        let mut player = Player { machine: &*self.machine, turn: &mut self.turn };
+        let mut player = Player { machine: &*self.machine, turn: &mut self.turn, failure: &mut self.failure };
         group.tape.fire_before(&mut player, frontier.due, frontier.sealed);
         self.timers.ring_by(slot, &mut group.timer, player.timer(&group.tape.state));
         self.expiries.ring_by(slot, &mut group.expiry, group.tape.expiry());
@@ -157,6 +171,9 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
 
     #[inline]
     fn advance(&mut self, frontier: Frontier, output: &mut Batch<Self::Output>) {
+        if self.failure.is_some() {
+            return;
+        }
         self.played = frontier.due;
         self.ready.extend(std::iter::from_fn(|| self.waiting.pop_before(frontier.due)));
         self.ready.sort_unstable_by(|a, b| b.cmp(a));
@@ -164,6 +181,9 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
             self.play(slot, frontier, output);
         }
         while let Some(slot) = self.timers.pop_before(frontier.due) {
+            if self.failure.is_some() {
+                return;
+            }
             self.groups[slot].timer = Time::INFINITY;
             self.catch_up(slot, frontier, output);
         }
@@ -176,6 +196,10 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
             }
             self.measure(slot);
         }
+    }
+
+    fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
     }
 
     fn size(&self) -> Size {

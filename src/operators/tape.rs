@@ -9,7 +9,6 @@ use std::ops::Bound;
 use itertools::Itertools;
 
 use super::Size;
-use super::custom::break_off;
 use crate::aggregate::tree_bytes;
 use crate::model::{Span, Time};
 use crate::scan::{Machine, Turn, timer_fault};
@@ -59,6 +58,8 @@ impl<V, S: Default> Default for Tape<V, S> {
 pub(super) struct Player<'m, V, M: Machine<V>> {
     pub machine: &'m M,
     pub turn: &'m mut Turn<M::Output>,
+    /// What is wrong with the machine's timers, once that has been found.
+    pub failure: &'m mut Option<String>,
 }
 
 impl<V, M: Machine<V>> Player<'_, V, M> {
@@ -67,13 +68,15 @@ impl<V, M: Machine<V>> Player<'_, V, M> {
         self.machine.timer(state).unwrap_or(Time::INFINITY)
     }
 
+    /// Returns whether more timers may fire, which they may not once the machine has failed.
     #[inline]
-    fn fire(&mut self, state: &mut M::State, now: Time, in_a_row: u32) {
+    fn fire(&mut self, state: &mut M::State, now: Time, in_a_row: u32) -> bool {
         self.turn.now = now;
         self.machine.on_timer(state, self.turn);
         if let Some(why) = timer_fault(now, self.machine.timer(state), in_a_row) {
-            break_off(why);
+            self.failure.get_or_insert(why);
         }
+        self.failure.is_none()
     }
 
     /// Plays the events of one instant, and then its timer.
@@ -93,7 +96,9 @@ impl<V, M: Machine<V>> Player<'_, V, M> {
         let mut in_a_row = 0;
         while self.timer(state) < limit {
             in_a_row += 1;
-            self.fire(state, self.timer(state), in_a_row);
+            if !self.fire(state, self.timer(state), in_a_row) {
+                break;
+            }
         }
     }
 
@@ -141,7 +146,9 @@ impl<V: Ord + Clone, S: Clone + Default + PartialEq> Tape<V, S> {
             let now = player.timer(&self.state);
             self.record(player, now, sealed);
             in_a_row += 1;
-            player.fire(&mut self.state, now, in_a_row);
+            if !player.fire(&mut self.state, now, in_a_row) {
+                break;
+            }
         }
     }
 

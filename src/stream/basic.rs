@@ -151,7 +151,8 @@ impl<R: Data> Stream<R> {
     pub(crate) fn invalid_if(mut self, is_invalid: bool, why: &str) -> Self {
         if is_invalid {
             let node = Arc::make_mut(&mut self.node);
-            (node.invalid, node.slices) = (Some(why.to_owned()), None);
+            node.invalid = Some(why.to_owned());
+            node.slices = None;
         }
         self
     }
@@ -174,6 +175,15 @@ impl<R: Data> Stream<R> {
     /// As [`map`](Self::map), for a function that is also given the event's start.
     pub fn map_with_start<S: Data>(&self, map: impl Fn(R, Time) -> S + Send + Sync + 'static) -> Stream<S> {
         self.derive(Kind::FlatMap, self.facts().without_key(), Map(Arc::new(map), PhantomData))
+    }
+
+    /// The same stream, with a description of its rows, such as `key (shop STRING) values (amount INT) for SUM`.
+    ///
+    /// Later streams inherit the description. A checkpoint records that of each stateful operator's input, and refuses
+    /// to give the operator state that was saved under another. So describe whatever the Rust type does not show, such
+    /// as the order of a row's columns.
+    pub fn with_schema(&self, text: impl AsRef<str>) -> Self {
+        Stream::of(self.node.with_schema(text.as_ref()))
     }
 
     /// What is known of this stream before it runs.

@@ -39,8 +39,8 @@ impl<R: Data, O: Operator<R>, F: Fn() -> O + Send + Sync + 'static> OperatorFact
     fn meaning(&self) -> LogicalOp {
         let new = Arc::clone(&self.new);
         LogicalOp::Custom(Box::new(move |input, frontier| {
-            let output = from_scratch(new(), input.iter().map(|event| event.with_row(event.row.cloned())), frontier);
-            output.iter().map(|event| event.with_row(AnyRow::new(event.row.clone()))).collect()
+            let output = from_scratch(new(), input.iter().map(|event| event.with_row(event.row.cloned())), frontier)?;
+            Ok(output.iter().map(|event| event.with_row(AnyRow::new(event.row.clone()))).collect())
         }))
     }
 }

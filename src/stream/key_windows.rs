@@ -163,7 +163,7 @@ impl<K: Data, V: Data> KeyWindows<K, V> {
         let logic = RunsLogic::<K, V, A> { machine: Arc::new(machine.clone()), input: rows.facts(), key: PhantomData };
         let mut windows = rows.scan_as(machine, Ends::Never, StateBound::Bounded("each window, until it is sealed"));
         let node = Arc::make_mut(&mut windows.node);
-        node.shortcut = Some(Arc::new(Node::new(node.kind, node.facts, node.inputs.clone(), logic)));
+        node.shortcut = Some(Arc::new(Node::new(node.kind, node.facts, node.inputs.to_vec(), logic)));
         windows
             .labelled(label)
             .map(|(key, (window, result))| (key, ((window, 0), result)))

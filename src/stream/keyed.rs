@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::aggregate::{Aggregate, on_some};
-use crate::model::{Data, Hopping, Span};
+use crate::model::{Data, Span};
 use crate::operators::Heap;
 use crate::operators::flat_map::map;
 use crate::operators::hops::{Hops, WithWindow};
@@ -14,7 +14,7 @@ use crate::operators::reduce::Reduce;
 use crate::stream::Stream;
 use crate::stream::facts::Facts;
 use crate::stream::graph::logical_op::{AnyBag, AnyRow, LogicalOp};
-use crate::stream::graph::{Kind, Node, OperatorFactory};
+use crate::stream::graph::{Kind, Node, OperatorFactory, Slices};
 use crate::stream::pipeline::{Edge, Pipeline};
 
 impl<K: Data, V: Data> Stream<(K, V)> {
@@ -69,20 +69,37 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// ```
     pub fn reduce<A: Aggregate<V>>(&self, aggregate: A) -> Stream<(K, A::Output)> {
         let aggregate = Arc::new(aggregate);
-        let logic = |input: Facts, slices| ReduceLogic {
-            aggregate: Arc::clone(&aggregate),
-            input,
-            slices,
-            row: PhantomData::<V>,
-        };
-        let slices = self.node.slices.as_deref().and_then(|any| any.downcast_ref::<Slices<K, V>>());
-        let facts = self.facts().of_reduce();
-        let shortcut = slices.map(|Slices { once, hopping, with_window }| {
-            let logic = logic(once.facts(), Some((*hopping, Arc::clone(with_window))));
-            Arc::new(Node::new(Kind::Hops, facts, vec![Arc::clone(&once.node)], logic))
-        });
-        let inputs = vec![Arc::clone(&self.node)];
-        Stream::of(Node { shortcut, ..Node::new(Kind::Reduce, facts, inputs, logic(self.facts(), None)) })
+        let mut reduced = self.reduce_shared(Arc::clone(&aggregate));
+        if let Some(Slices { once, hopping, with_window }) = &self.node.slices
+            && let Some(with_window) = with_window.downcast_ref::<WithWindow<K>>()
+        {
+            let hopping = *hopping;
+            let with_window = Arc::clone(with_window);
+            let once = Stream::<(K, V)> { node: Arc::clone(once), row: PhantomData };
+            let input = once.facts();
+            let in_slices = once.shortcut(Kind::Hops, reduced.facts(), move |inputs, wiring| {
+                let operator = Hops::<K, V, A>::new(
+                    Arc::clone(&aggregate),
+                    hopping,
+                    Arc::clone(&with_window),
+                    input.is_permanent(),
+                    input.heap(),
+                );
+                wiring.keyed(inputs, operator)
+            });
+            reduced = reduced.or_faster(Some(in_slices));
+        }
+        reduced
+    }
+
+    /// A `reduce` of a stream that is not of overlapping windows. Their operator is large, and is not compiled for it.
+    pub(crate) fn reduce_unsliced<A: Aggregate<V>>(&self, aggregate: A) -> Stream<(K, A::Output)> {
+        self.reduce_shared(Arc::new(aggregate))
+    }
+
+    fn reduce_shared<A: Aggregate<V>>(&self, aggregate: Arc<A>) -> Stream<(K, A::Output)> {
+        let logic = ReduceLogic { aggregate, input: self.facts(), row: PhantomData::<(K, V)> };
+        self.derive(Kind::Reduce, self.facts().of_reduce(), logic)
     }
 }
 
@@ -146,7 +163,7 @@ impl<R: Data> Stream<R> {
     pub fn reduce_all<A: Aggregate<R>>(&self, aggregate: A) -> Stream<A::Output> {
         // One blank that is always valid keeps the one key in being.
         let rows = self.map(|row| ((), Some(row))).union(&Stream::constant([((), None)]));
-        rows.reduce(on_some(Option::clone, aggregate)).map(|((), result)| result)
+        rows.reduce_unsliced(on_some(Option::clone, aggregate)).map(|((), result)| result)
     }
 }
 
@@ -186,27 +203,17 @@ fn tag_side<K: Data, V: Data, S: Data>(
     wiring.stateless(input, move |input, _| map(input, |(key, value): (K, V), _| (key, tag(value))))
 }
 
-/// The events of a stream of overlapping windows, before they were copied into each.
-pub(crate) struct Slices<K, V> {
-    pub once: Stream<(K, V)>,
-    pub hopping: Hopping,
-    pub with_window: WithWindow<K>,
-}
-
 struct ReduceLogic<K, V, A> {
     aggregate: Arc<A>,
     input: Facts,
-    slices: Option<(Hopping, WithWindow<K>)>,
-    row: PhantomData<V>,
+    row: PhantomData<(K, V)>,
 }
 
 impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for ReduceLogic<K, V, A> {
     fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
         let (aggregate, permanent) = (Arc::clone(&self.aggregate), self.input.is_permanent());
         let heap = self.input.heap();
-        if let Some((hopping, with_window)) = self.slices.clone() {
-            wiring.keyed(inputs, Hops::<K, V, A>::new(aggregate, hopping, with_window, permanent, heap))
-        } else if self.input.has_panes() {
+        if self.input.has_panes() {
             wiring.keyed(inputs, Panes::<K, V, A>::new(aggregate, permanent, heap))
         } else {
             wiring.keyed(inputs, Reduce::<K, V, A>::new(aggregate, permanent, self.input.closes_after(), heap))

@@ -52,7 +52,7 @@ impl<R: Data> Stream<R> {
                 let own_lag = node.facts.lag + -greatest_lag(&node.inputs);
                 earlier.facts.lag = greatest_lag(&inputs) + own_lag;
             }
-            rebuilt.insert(node.id, Arc::new(Node { inputs, ..earlier }));
+            rebuilt.insert(node.id, Arc::new(Node { inputs: inputs.into(), ..earlier }));
         }
         Stream { node: Arc::clone(&rebuilt[&self.node.id]), ..self.clone() }
     }

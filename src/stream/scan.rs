@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::model::{Change, Data, Event, Span, Time};
-use crate::operators::custom::break_off;
 use crate::operators::scan::Scan;
 use crate::reference;
 use crate::scan::expiring::Expiring;
@@ -75,13 +74,18 @@ impl<K: Data, V: Data> Stream<(K, (Time, V))> {
     /// Runs a machine that closes nothing over each snapshot, taking each value at the time beside it. A row is valid
     /// from when the machine emits it, for as long as later snapshots also give it. Each change costs a pass over its
     /// key's whole snapshot.
+    /// A machine whose timers never stop gives a [row error](Self::try_flat_map).
     pub fn scan_snapshots<M: Machine<V>>(&self, machine: M) -> Stream<(K, M::Output)> {
-        let said = self.reduce(crate::aggregate::of_all(move |values: Vec<(Time, V)>| {
-            let events = reference::scan_in_order(&machine, &values).unwrap_or_else(|why| break_off(why));
-            Vec::from_iter(events.iter().map(|event| (event.start, event.row.clone())))
-        }));
-        let said = said.labelled("to what is found in the whole snapshot");
-        let rows = said.flat_map(|(key, said)| said.into_iter().map(move |(start, row)| (start, (key.clone(), row))));
+        // A boxed error keeps the result as small as the list alone.
+        let scan = move |values: Vec<(Time, V)>| -> Result<Vec<(Time, M::Output)>, Box<str>> {
+            let events = reference::scan_in_order(&machine, &values)?;
+            Ok(events.iter().map(|event| (event.start, event.row.clone())).collect())
+        };
+        let lists =
+            self.reduce_unsliced(crate::aggregate::of_all(scan)).labelled("to what is found in the whole snapshot");
+        let rows = lists.try_flat_map(|(key, list)| {
+            list.map(|list| list.into_iter().map(move |(start, row)| (start, (key.clone(), row))))
+        });
         let rows = rows.labelled("take the rows").coalesce();
         let facts =
             Facts { timeless: false, ends: Ends::Maybe, ends_within: Span::INFINITY, ..rows.facts().without_key() };
@@ -118,9 +122,9 @@ pub(crate) fn meaning_of<K: Data, V: Data, M: Machine<V>>(machine: &Arc<M>) -> L
     let (defined, stepped) = (Arc::clone(machine), Arc::clone(machine));
     let events = move |key: &AnyRow, rows: &[(Time, AnyRow)]| {
         let values = Vec::from_iter(rows.iter().map(|(start, row)| (*start, row.get::<(K, V)>().1.clone())));
-        let events = reference::scan_in_order(&*defined, &values).unwrap_or_else(|why| break_off(why));
+        let events = reference::scan_in_order(&*defined, &values)?;
         let keyed = |event: &Event<M::Output>| event.with_row(AnyRow::new((key.cloned::<K>(), event.row.clone())));
-        events.iter().map(keyed).collect()
+        Ok(events.iter().map(keyed).collect())
     };
     let new_machine = move |key: &AnyRow| -> Box<dyn AnyMachine> {
         Box::new(Running::<K, V, M> { machine: Arc::clone(&stepped), key: key.cloned(), state: Default::default() })

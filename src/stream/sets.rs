@@ -27,7 +27,7 @@ impl<R: Data> Stream<R> {
         if self.facts().is_endless() {
             return self.clone();
         }
-        self.keyed_by_row(false).reduce(Tally(|copies, _| copies)).labelled("count equal rows").spelt_out()
+        self.keyed_by_row(false).reduce_unsliced(Tally(|copies, _| copies)).labelled("count equal rows").spelt_out()
     }
 
     /// Each row that is valid, once. Like those of the four below, the results are maximal intervals.
@@ -42,7 +42,7 @@ impl<R: Data> Stream<R> {
     /// # Ok::<(), recant::Error>(())
     /// ```
     pub fn distinct(&self) -> Stream<R> {
-        self.keyed_by_row(()).reduce(Presence).labelled("to each row once").rows_of(|(row, ())| [row])
+        self.keyed_by_row(()).reduce_unsliced(Presence).labelled("to each row once").rows_of(|(row, ())| [row])
     }
 
     /// Each row that is valid here and not in `other`, once.
@@ -104,7 +104,7 @@ impl<R: Data> Stream<R> {
     /// Each row with what `copies` makes of how often it is valid here, and in `other`.
     pub(crate) fn tallied(&self, other: &Stream<R>, spread: Span, copies: fn(u64, u64) -> u64) -> Stream<(R, u64)> {
         let both = self.keyed_by_row(false).union(&other.keyed_by_row(true));
-        both.assuming(|facts| facts.key_spread = spread).reduce(Tally(copies))
+        both.assuming(|facts| facts.key_spread = spread).reduce_unsliced(Tally(copies))
     }
 
     /// Equal rows have equal keys, so what is known of a key holds of a row.
@@ -179,7 +179,7 @@ impl<R: Data> Stream<(R, u64)> {
             let all = split.iter().fold(own, |own, split| own.union(split));
             // Blocks begin and end where counts do, so their keys close when those do.
             let all = all.assuming(|facts| *facts = Facts { has_one_key: false, ..self.facts() });
-            wider = Some(all.reduce(Max).labelled(format!("copies, by {width}")));
+            wider = Some(all.reduce_unsliced(Max).labelled(format!("copies, by {width}")));
         }
         wider.map_or_else(|| self.repeated(), |copies| copies.rows_of(|((row, _), _)| [row]))
     }

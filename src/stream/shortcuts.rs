@@ -25,7 +25,8 @@ impl<F: Fn(Vec<Edge>, &mut Pipeline) -> Edge + Send + Sync> OperatorFactory for 
 }
 
 impl<R: Data> Stream<R> {
-    fn shortcut<S: Data>(
+    /// A node that only the timely engine can run.
+    pub(super) fn shortcut<S: Data>(
         &self,
         kind: Kind,
         facts: Facts,

@@ -53,7 +53,7 @@ impl<K: Data, O: Data, R: Data> Stream<(K, (O, R))> {
     pub fn ranked(&self, ranks: Ranks) -> Stream<(K, (u64, R))> {
         let label =
             if ranks.limit == u64::MAX { "rank every row".into() } else { format!("to the first {}", ranks.limit) };
-        let lists = self.reduce(ranks).labelled(label);
+        let lists = self.reduce_unsliced(ranks).labelled(label);
         let rows =
             lists.flat_map(|(key, list)| list.into_iter().map(move |(rank, (_, row))| (key.clone(), (rank, row))));
         let rows =

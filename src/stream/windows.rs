@@ -7,7 +7,7 @@ use crate::operators::hops::WithWindow;
 use crate::operators::join::Reach;
 use crate::stream::Stream;
 use crate::stream::facts::Ends;
-use crate::stream::keyed::Slices;
+use crate::stream::graph::Slices;
 
 /// The most windows that may hold one event, each of which is a result that it owes.
 const MAX_OVERLAP: i64 = 1_000_000;
@@ -176,7 +176,8 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// That has each event once, from the last instant of its first window, and `with_window` puts a window in its key.
     pub fn or_in_slices(mut self, once: Self, hopping: Hopping, with_window: WithWindow<K>) -> Self {
         if hopping.is_even() && hopping.overlap() <= MAX_OVERLAP {
-            Arc::make_mut(&mut self.node).slices = Some(Arc::new(Slices { once, hopping, with_window }));
+            Arc::make_mut(&mut self.node).slices =
+                Some(Slices { once: once.node, hopping, with_window: Arc::new(with_window) });
         }
         self
     }

@@ -16,7 +16,9 @@ mod ordered;
 mod patterns;
 mod plans;
 mod scan;
+mod small_hosts;
 mod state;
+mod state_ids;
 mod theory;
 
 use proptest::test_runner::{Config, RngSeed};

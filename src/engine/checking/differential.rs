@@ -4,7 +4,7 @@
 //! operators do all the correcting. They know nothing of valid time, so nothing is freed behind the
 //! seal, and `reduce` and `scan` go through a key's whole history whenever that changes.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::iter;
 use std::rc::Rc;
@@ -21,7 +21,6 @@ use crate::consistency::Schedule;
 use crate::engine::checking::CheckingEngine;
 use crate::engine::local_worker;
 use crate::model::{Change, Data, Event, History, Span, Time};
-use crate::operators::custom::break_off;
 use crate::operators::flat_map::Fault;
 use crate::operators::{Frontier, Size, Stamped};
 use crate::scan::timer_fault;
@@ -39,7 +38,11 @@ pub(crate) struct DifferentialEngine {
     batch: Rc<RefCell<CurrentBatch>>,
     /// How many events the stateful operators have been given, net.
     held: isize,
+    failure: Failure,
 }
+
+/// The first way in which the user's operator or machine broke the rules.
+type Failure = Rc<OnceCell<String>>;
 
 /// What the operators are told of the batch under way, and what they tell of it.
 #[derive(Default)]
@@ -54,18 +57,19 @@ impl DifferentialEngine {
     pub fn new(graph: &Graph) -> Self {
         let mut sources: Vec<_> = graph.sources().map(|_| InputSession::new()).collect();
         let (mut worker, probe, batch) = (local_worker(), ProbeHandle::new(), Rc::default());
+        let failure = Failure::default();
         worker.dataflow(|scope| {
-            let twin = Twin { batch: Rc::clone(&batch), probe: &probe };
+            let twin = Twin { batch: Rc::clone(&batch), probe: &probe, failure: Rc::clone(&failure) };
             let inputs = sources.iter_mut().map(|source| source.to_collection(scope)).collect();
             let output = graph.fold(inputs, |node, inputs| twin.operator(node.logic.meaning(), node.facts.lag, inputs));
             twin.report(output, |response| &mut response.changes);
         });
-        DifferentialEngine { sources, probe, worker, batch, held: 0 }
+        DifferentialEngine { sources, probe, worker, batch, held: 0, failure }
     }
 }
 
 impl CheckingEngine for DifferentialEngine {
-    fn answer(&mut self, schedule: &Schedule, changes: Vec<Vec<Stamped<AnyRow>>>) -> Response<AnyRow> {
+    fn answer(&mut self, schedule: &Schedule, changes: Vec<Vec<Stamped<AnyRow>>>) -> Result<Response<AnyRow>, String> {
         let first_step = self.batch.borrow().first_step;
         let open_step = first_step + schedule.steps.len() as u64;
         self.batch.borrow_mut().frontiers = schedule.steps.iter().map(|step| step.frontier).collect();
@@ -79,6 +83,9 @@ impl CheckingEngine for DifferentialEngine {
             source.flush();
         }
         self.worker.step_while(|| self.probe.less_than(&open_step));
+        if let Some(why) = self.failure.get() {
+            return Err(why.clone());
+        }
 
         let batch = &mut *self.batch.borrow_mut();
         batch.first_step = open_step;
@@ -91,13 +98,14 @@ impl CheckingEngine for DifferentialEngine {
             Size::of::<(Event<AnyRow>, u64, isize)>(self.held.unsigned_abs(), 0)
         });
         response.sizes.push(sizes.collect());
-        response
+        Ok(response)
     }
 }
 
 struct Twin<'a> {
     batch: Rc<RefCell<CurrentBatch>>,
     probe: &'a ProbeHandle<u64>,
+    failure: Failure,
 }
 
 impl Twin<'_> {
@@ -133,14 +141,24 @@ impl Twin<'_> {
             }
             LogicalOp::Scan { key, new_machine, .. } => {
                 let keyed = self.counted(input).map(move |event| (key(&event.row), (event.start, event.row)));
-                let results = keyed.reduce(move |key, rows, results| drive(&mut *new_machine(key), rows, results));
+                let failure = Rc::clone(&self.failure);
+                let results = keyed.reduce(move |key, rows, results| {
+                    if failure.get().is_none()
+                        && let Err(why) = drive(&mut *new_machine(key), rows, results)
+                    {
+                        failure.get_or_init(|| why);
+                        results.clear();
+                    }
+                });
                 self.by_step(results.map(|(_, event)| event), lag, veil())
             }
             LogicalOp::Veil(delay) => {
                 let mut veil = veil();
                 self.by_step(input, lag, move |frontier, updates| veil(frontier.delayed(delay), updates))
             }
-            LogicalOp::Custom(output) => self.by_step(self.counted(input), lag, from_scratch(output)),
+            LogicalOp::Custom(output) => {
+                self.by_step(self.counted(input), lag, from_scratch(output, Rc::clone(&self.failure)))
+            }
         }
     }
 
@@ -222,7 +240,7 @@ fn sweep(key: &AnyRow, events: &[(&Event<AnyRow>, isize)], bag: &mut dyn AnyBag,
 }
 
 /// One key's events, from all its starts and rows, which differential has sorted.
-fn drive(machine: &mut dyn AnyMachine, rows: &[(&(Time, AnyRow), isize)], results: &mut Updates) {
+fn drive(machine: &mut dyn AnyMachine, rows: &[(&(Time, AnyRow), isize)], results: &mut Updates) -> Result<(), String> {
     let mut rows = rows.iter().flat_map(|&(row, copies)| iter::repeat_n(row, copies.unsigned_abs())).peekable();
     let (mut now, mut timers) = (Time::NEG_INFINITY, 0);
     loop {
@@ -230,14 +248,15 @@ fn drive(machine: &mut dyn AnyMachine, rows: &[(&(Time, AnyRow), isize)], result
         let row = rows.next_if(|(start, _)| *start <= timer);
         (now, timers) = row.map_or((timer, timers + 1), |(start, _)| (*start, 0));
         if now == Time::INFINITY {
-            return differential_dataflow::consolidation::consolidate(results);
+            differential_dataflow::consolidation::consolidate(results);
+            return Ok(());
         }
         for Change { start, old_end, new_end, row } in machine.turn(now, row.map(|(_, row)| row)) {
             let ends = [(old_end, -1), (new_end, 1)].into_iter().filter(|(end, _)| start < *end);
             results.extend(ends.map(|(end, copies)| (Event::new(start, end, row.clone()), copies)));
         }
         if let Some(why) = timer_fault(now, machine.timer().filter(|_| row.is_none()), timers) {
-            break_off(why);
+            return Err(why);
         }
     }
 }
@@ -265,14 +284,18 @@ fn veil() -> impl FnMut(Frontier, Updates) -> Updates {
 
 /// A user's operator has no twin, so it is run afresh on the whole history after each step.
 fn from_scratch(
-    output: impl Fn(&History<AnyRow>, Frontier) -> History<AnyRow>,
+    output: impl Fn(&History<AnyRow>, Frontier) -> Result<History<AnyRow>, String>,
+    failure: Failure,
 ) -> impl FnMut(Frontier, Updates) -> Updates {
     let (mut input, mut told) = (BTreeMap::<Event<AnyRow>, isize>::new(), History::new());
     move |frontier, updates| {
         updates.into_iter().for_each(|(event, copies)| *input.entry(event).or_default() += copies);
         input.retain(|_, copies| *copies != 0);
         let history = input.iter().flat_map(|(event, copies)| iter::repeat_n(event.clone(), copies.unsigned_abs()));
-        let current = output(&history.collect(), frontier);
+        let current = output(&history.collect(), frontier).unwrap_or_else(|why| {
+            failure.get_or_init(|| why);
+            History::new()
+        });
         let before = std::mem::replace(&mut told, current);
         before.iter().map(|event| (event.clone(), -1)).chain(told.iter().map(|event| (event.clone(), 1))).collect()
     }

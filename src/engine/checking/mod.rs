@@ -16,14 +16,14 @@ use crate::stream::pipeline::task::Response;
 
 /// An engine that answers each batch at once, on the caller's thread.
 pub(crate) trait CheckingEngine {
-    /// `changes` has a list for each source.
-    fn answer(&mut self, schedule: &Schedule, changes: Vec<Vec<Stamped<AnyRow>>>) -> Response<AnyRow>;
+    /// `changes` has a list for each source. It fails if the user's operator or machine breaks the rules.
+    fn answer(&mut self, schedule: &Schedule, changes: Vec<Vec<Stamped<AnyRow>>>) -> Result<Response<AnyRow>, String>;
 }
 
 pub(crate) struct Checking {
     engine: Box<dyn CheckingEngine>,
     erasers: Vec<Eraser>,
-    responses: VecDeque<Response<AnyRow>>,
+    responses: VecDeque<Result<Response<AnyRow>, String>>,
 }
 
 impl Checking {
@@ -43,7 +43,8 @@ impl<R: Data> Backend<R> for Checking {
     }
 
     fn receive(&mut self) -> Result<Response<R>, Error> {
-        let Response { changes, faults, sizes } = self.responses.pop_front().unwrap_or_default();
+        let response = self.responses.pop_front().transpose().map_err(Error::Operator)?;
+        let Response { changes, faults, sizes } = response.unwrap_or_default();
         let typed = changes
             .iter()
             .map(|Stamped { step, change }| Stamped { step: *step, change: change.with_row(change.row.cloned()) });

@@ -37,19 +37,25 @@ impl ReferenceEngine {
         }
     }
 
-    fn evaluate(&self, frontier: Frontier) -> (Rows, History<Fault>) {
+    fn evaluate(&self, frontier: Frontier) -> Result<(Rows, History<Fault>), String> {
         let (mut meanings, mut faults) = (self.meanings.iter(), History::new());
-        let output = self.graph.fold(self.sources.clone(), |node, inputs| {
+        let output = self.graph.fold(self.sources.iter().cloned().map(Ok).collect(), |node, inputs| {
+            let inputs: Vec<Rc<Rows>> = inputs.into_iter().collect::<Result<_, String>>()?;
             let meaning = meanings.next().expect("each node has a meaning");
-            Rc::new(define(meaning, &inputs, frontier.held_back(node.facts.lag), &mut faults))
+            define(meaning, &inputs, frontier.held_back(node.facts.lag), &mut faults).map(Rc::new)
         });
-        (Rc::unwrap_or_clone(output), faults)
+        Ok((Rc::unwrap_or_clone(output?), faults))
     }
 }
 
-fn define(meaning: &LogicalOp, inputs: &[Rc<Rows>], frontier: Frontier, faults: &mut History<Fault>) -> Rows {
+fn define(
+    meaning: &LogicalOp,
+    inputs: &[Rc<Rows>],
+    frontier: Frontier,
+    faults: &mut History<Fault>,
+) -> Result<Rows, String> {
     let input = &*inputs[0];
-    match meaning {
+    Ok(match meaning {
         LogicalOp::Source(_) => input.clone(),
         LogicalOp::FlatMap(rows) => {
             let with_start =
@@ -70,11 +76,12 @@ fn define(meaning: &LogicalOp, inputs: &[Rc<Rows>], frontier: Frontier, faults: 
         LogicalOp::Scan { key, events, .. } => {
             let by_key =
                 reference::in_order_by_key(input.iter().map(|event| (key(&event.row), event.start, event.row.clone())));
-            reference::seen_before(&by_key.iter().flat_map(|(key, rows)| events(key, rows)).collect(), frontier.due)
+            let results = by_key.iter().map(|(key, rows)| events(key, rows)).collect::<Result<Vec<_>, _>>()?;
+            reference::seen_before(&results.into_iter().flatten().collect(), frontier.due)
         }
         LogicalOp::Veil(delay) => reference::seen_before(input, frontier.delayed(*delay).due),
-        LogicalOp::Custom(output) => output(input, frontier),
-    }
+        LogicalOp::Custom(output) => output(input, frontier)?,
+    })
 }
 
 fn tell_difference<R: Data>(told: &mut History<R>, current: History<R>, batch: &mut Batch<R>) {
@@ -84,18 +91,18 @@ fn tell_difference<R: Data>(told: &mut History<R>, current: History<R>, batch: &
 }
 
 impl CheckingEngine for ReferenceEngine {
-    fn answer(&mut self, schedule: &Schedule, input: Vec<Vec<Stamped<AnyRow>>>) -> Response<AnyRow> {
+    fn answer(&mut self, schedule: &Schedule, input: Vec<Vec<Stamped<AnyRow>>>) -> Result<Response<AnyRow>, String> {
         let (mut changes, mut faults, mut sizes) = (Batch::with_capacity(0), Batch::with_capacity(0), Vec::new());
         for step in &schedule.steps {
             self.record(&input, changes.step);
             if schedule.measured.get(sizes.len()) == Some(&changes.step) {
                 sizes.push(Size::of::<Event<AnyRow>>(self.sources.iter().map(|source| source.len()).sum(), 0));
             }
-            let (output, current_faults) = self.evaluate(step.frontier);
+            let (output, current_faults) = self.evaluate(step.frontier)?;
             tell_difference(&mut self.output, output, &mut changes);
             tell_difference(&mut self.faults, current_faults, &mut faults);
         }
         self.record(&input, changes.step);
-        Response { changes: changes.changes, faults: faults.changes, sizes: vec![sizes] }
+        Ok(Response { changes: changes.changes, faults: faults.changes, sizes: vec![sizes] })
     }
 }

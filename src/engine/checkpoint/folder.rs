@@ -117,11 +117,7 @@ impl Folder {
             let terms_length = body.len() - state.len();
             body.drain(..terms_length);
             let checkpoint = Checkpoint { format, fingerprint, state: body };
-            if let Some(what) = folder.fingerprint.difference(&checkpoint.fingerprint) {
-                return Err(refuse(format!(
-                    "the checkpoints in {shown} are of {what}; run as before, or start afresh with another folder"
-                )));
-            }
+            folder.compare(&folder.fingerprint, &checkpoint)?;
             folder.whole = Some(number);
             return Ok((folder, Some(checkpoint)));
         }
@@ -129,6 +125,17 @@ impl Folder {
             return Ok((folder, None));
         }
         Err(refuse(format!("no checkpoint in {shown} is whole; restore it from a copy, or remove it to start afresh")))
+    }
+
+    /// Refuses a checkpoint that differs from `own` in any setting that both have.
+    pub(super) fn compare(&self, own: &Fingerprint, checkpoint: &Checkpoint) -> Result<(), Error> {
+        match own.difference(&checkpoint.fingerprint) {
+            None => Ok(()),
+            Some(what) => Err(Error::Checkpoint(format!(
+                "the checkpoints in {} are of {what}; run as before, or start afresh with another folder",
+                self.path.display()
+            ))),
+        }
     }
 
     /// Adds settings to be written, which the caller has compared for itself.

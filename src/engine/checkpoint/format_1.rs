@@ -23,7 +23,7 @@ pub(crate) struct SavedRun {
 
 impl From<SavedRun> for engine::SavedRun {
     fn from(old: SavedRun) -> Self {
-        Self { front: old.front, inputs: old.inputs, guards: Vec::new(), computed: old.computed }
+        Self { front: old.front, inputs: old.inputs, guards: Vec::new(), ids: None, computed: old.computed }
     }
 }
 

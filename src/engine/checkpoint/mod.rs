@@ -98,7 +98,7 @@ pub struct Checkpoints {
     version: String,
     timer: Timer,
     /// Once a run has begun.
-    folder: Option<folder::Folder>,
+    folder: Option<Folder>,
     revision: Revision,
 }
 
@@ -150,7 +150,11 @@ impl Checkpoints {
             Fingerprint::default().with("writer", "the library").with("version", format!("{:?}", self.version));
         self.folder = None;
         let (folder, saved) =
-            folder::Folder::open(&self.path, fingerprint.and(query.fingerprint()).and(options.fingerprint("")))?;
+            Folder::open(&self.path, fingerprint.and(query.structure()).and(options.fingerprint("")))?;
+        if let Some(saved) = &saved {
+            // Only format 1 has this setting. Its state is matched by position, so the order of the nodes matters too.
+            folder.compare(&query.fingerprint(), saved)?;
+        }
         let state: Option<LibraryState> =
             saved.map(|saved| saved.format.decode(&saved.state)).transpose().map_err(incompatible)?;
         let is_of_format_1 = state.as_ref().is_some_and(|state| state.revision == Revision::Format1);

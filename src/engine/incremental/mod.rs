@@ -39,7 +39,10 @@ impl<R: Data> TimelyEngine<R> {
 
     fn parts(&mut self) -> Result<Vec<Part<R>>, Error> {
         let parts = self.workers.parts()?;
-        for (_, WorkerStats { worker, sizes, .. }) in &parts {
+        for (_, WorkerStats { worker, sizes, failure, .. }) in &parts {
+            if let Some(failure) = failure {
+                return Err(failure.clone().into());
+            }
             self.state_sizes[*worker] = sizes.values().copied().collect();
         }
         Ok(parts)

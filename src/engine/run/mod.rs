@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod input_batcher;
+mod matching;
 mod output_demux;
 pub(crate) mod output_stage;
 pub(crate) mod saving;
@@ -49,6 +50,7 @@ use crate::stream::{Changes, Input, Log, Stream};
 /// # Ok::<(), recant::Error>(())
 /// ```
 pub struct Run<R> {
+    graph: Graph,
     ports: InputHandles,
     front: InputBatcher,
     /// The batches that the engine has yet to answer, with the intake's sizes.
@@ -118,6 +120,7 @@ impl<R: Data> Run<R> {
             fan: None,
             callbacks: Callbacks::default(),
             failure: None,
+            graph,
         })
     }
 

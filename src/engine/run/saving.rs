@@ -5,6 +5,7 @@ use std::iter;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+use super::matching::{match_inputs, match_operators};
 use crate::codec::{self, Bytes};
 use crate::consistency::{Error, LeapGuard, incompatible, stored, unwritable};
 use crate::engine::backend::no_checkpoints;
@@ -12,6 +13,7 @@ use crate::engine::run::output_stage::OutputStage;
 use crate::engine::{Engine, Options};
 use crate::model::{Data, Time};
 use crate::operators::{Entries, Frontier};
+use crate::stream::graph::state_ids::StateIds;
 
 /// A run's state between two steps, as [`Run::save`] returns it. It is part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
@@ -21,6 +23,8 @@ pub struct SavedRun {
     pub(crate) inputs: Vec<Bytes>,
     /// For each source, unless its times are trusted. Format 1 has none.
     pub(crate) guards: Vec<Option<LeapGuard>>,
+    /// Whose state each input and operator is. Format 1 has none, and its state is matched by position.
+    pub(crate) ids: Option<StateIds>,
     /// Nothing is computed before the first step.
     pub(crate) computed: Option<Computed>,
 }
@@ -79,30 +83,55 @@ impl<R: Data> Run<R> {
         }
         let inputs: codec::Result<_> = self.ports.iter().map(|port| port.save()).collect();
         let guards = self.ports.iter_mut().map(|port| *port.guard()).collect();
-        Ok(SavedRun { front: self.front.save(), inputs: inputs.map_err(unwritable)?, guards, computed })
+        Ok(SavedRun {
+            front: self.front.save(),
+            inputs: inputs.map_err(unwritable)?,
+            guards,
+            ids: Some(self.graph.state_ids()),
+            computed,
+        })
     }
 
-    /// Gives a saved state to a run that has had no messages.
+    /// Gives a saved state to a run that has had no messages. Each input's state is found by its name, and each
+    /// operator's by its kind and what it reads, so the query's nodes need not have been made in the same order.
     ///
     /// # Errors
-    /// [`Error::Checkpoint`] if the state does not fit the query.
-    pub fn restore(&mut self, SavedRun { front, inputs, guards, computed }: SavedRun) -> Result<(), Error> {
-        if inputs.len() != self.ports.iter().count() {
-            return Err(incompatible(format!("it is of {} inputs", inputs.len())));
+    /// [`Error::Checkpoint`] if the state is of other inputs or operators, or of rows with another
+    /// [schema](crate::Stream::with_schema).
+    pub fn restore(&mut self, saved: SavedRun) -> Result<(), Error> {
+        let SavedRun { mut front, inputs, guards, ids: saved_ids, mut computed } = saved;
+        let own_ids = self.graph.state_ids();
+        let places = match_inputs(&own_ids, saved_ids.as_ref(), inputs.len())?;
+        if let (Some(computed), Some(saved_ids)) = (&mut computed, &saved_ids) {
+            let entries = std::mem::take(&mut computed.operators);
+            computed.operators = match_operators(&own_ids, &self.operators, saved_ids, entries)?;
         }
-        self.front.restore(front);
-        for (port, saved) in self.ports.iter_mut().zip(guards) {
-            if let (Some(guard), Some(saved)) = (port.guard(), saved) {
+
+        let saved_syncs = std::mem::replace(&mut front.synced, self.front.intake.synced.clone());
+        for ((port, synced), place) in self.ports.iter_mut().zip(&mut front.synced).zip(places) {
+            let Some(place) = place else { continue };
+            port.restore(&inputs[place]).map_err(incompatible)?;
+            if let Some(&saved) = saved_syncs.get(place) {
+                *synced = saved;
+            }
+            if let (Some(guard), Some(&Some(saved))) = (port.guard(), guards.get(place)) {
                 *guard = saved;
             }
         }
-        self.ports.iter_mut().zip(&inputs).try_for_each(|(port, saved)| port.restore(saved)).map_err(incompatible)?;
+        self.front.restore(front);
+
         let Some(Computed { frontier, operators, output_stages }) = computed else { return Ok(()) };
+        let results = self.output_stages().count();
+        if output_stages.len() != results {
+            return Err(incompatible(format!("it is of {} results, and not {results}", output_stages.len())));
+        }
         for (output_stage, saved) in self.output_stages().zip(&output_stages) {
             output_stage.restore(codec::decode(saved).map_err(incompatible)?);
         }
         // The rows of constants were in the first step.
-        self.ports.iter_mut().for_each(|port| drop(port.take_changes()));
+        for port in self.ports.iter_mut() {
+            drop(port.take_changes());
+        }
         self.frontier = frontier;
         self.guarded(|run| run.engine.load(operators, frontier))
     }

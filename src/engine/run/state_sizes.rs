@@ -4,7 +4,7 @@ use super::Run;
 use crate::engine::explain::name;
 use crate::model::Data;
 use crate::operators::Size;
-use crate::stream::graph::{Graph, Kind, Node};
+use crate::stream::graph::{Graph, Node};
 
 /// What one part of a run holds on one worker.
 pub struct StateSize<'a> {
@@ -18,11 +18,8 @@ pub struct StateSize<'a> {
 
 /// In the order in which the engine numbers them.
 pub(super) fn names(graph: &Graph) -> Vec<String> {
-    let has_state = |node: &&Node| {
-        matches!(node.kind, Kind::Join(_) | Kind::Reduce | Kind::Hops | Kind::Scan(_) | Kind::Veil | Kind::Custom)
-    };
     let name = |node: &Node| format!("{} {}", name(node.kind), node.label.trim()).trim_end().to_owned();
-    graph.nodes().filter(has_state).map(name).collect()
+    graph.nodes().filter(|node| node.kind.has_state()).map(name).collect()
 }
 
 /// For the authors of [drivers](crate::low_level).

@@ -50,9 +50,9 @@ type RowsOf = dyn Fn(&AnyRow, Time) -> Result<Vec<AnyRow>, Fault>;
 type LifetimeOf = dyn Fn(&AnyRow, Time, Time) -> (Time, Time);
 type PairOf = dyn Fn(&AnyRow, &AnyRow) -> Option<AnyRow>;
 type SummaryOf = dyn Fn(&[AnyRow]) -> Option<AnyRow>;
-type EventsOf = dyn Fn(&AnyRow, &[(Time, AnyRow)]) -> Vec<Event<AnyRow>>;
+type EventsOf = dyn Fn(&AnyRow, &[(Time, AnyRow)]) -> Result<Vec<Event<AnyRow>>, String>;
 type MachineOf = dyn Fn(&AnyRow) -> Box<dyn AnyMachine>;
-type OutputOf = dyn Fn(&History<AnyRow>, Frontier) -> History<AnyRow>;
+type OutputOf = dyn Fn(&History<AnyRow>, Frontier) -> Result<History<AnyRow>, String>;
 
 /// An aggregate's state, over the rows of one key.
 #[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]

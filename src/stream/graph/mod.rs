@@ -1,13 +1,18 @@
 //! The graph behind a `Stream`. Row types are erased here, so that one graph can hold many.
 
 pub(crate) mod logical_op;
+mod schema;
+pub(crate) mod state_ids;
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use self::schema::Schema;
+use crate::model::Hopping;
 use crate::operators::join::Reach;
 use crate::stream::facts::Facts;
 use crate::stream::graph::logical_op::LogicalOp;
@@ -32,7 +37,11 @@ pub(crate) struct Node {
     /// What it does, in the user's terms.
     pub label: String,
     pub facts: Facts,
-    pub inputs: Vec<Arc<Node>>,
+    pub inputs: Inputs,
+    /// What a planner has said of its rows, or else of the rows that they are made from.
+    pub schema: Schema,
+    /// The schema of each input as it was written, which a shortcut does not change.
+    pub input_schemas: Vec<Schema>,
     pub logic: Arc<dyn OperatorFactory>,
     /// Why the query cannot run, if this node was given a senseless argument.
     pub invalid: Option<String>,
@@ -40,8 +49,47 @@ pub(crate) struct Node {
     pub shortcut: Option<Arc<Node>>,
     /// The operator that stands in for it in a run that is resumed from checkpoint format 1.
     pub format_1: Option<Arc<dyn OperatorFactory>>,
-    /// For rows that are copied into overlapping windows: their `Slices`.
-    pub slices: Option<Arc<dyn Any + Send + Sync>>,
+    /// Present if its rows are copies in overlapping windows.
+    pub slices: Option<Slices>,
+}
+
+/// The events of a stream of overlapping windows, before they were copied into each window.
+#[derive(Clone)]
+pub(crate) struct Slices {
+    pub once: Arc<Node>,
+    pub hopping: Hopping,
+    /// A `WithWindow<K>` for the stream's type of key.
+    pub with_window: Arc<dyn Any + Send + Sync>,
+}
+
+/// A node's inputs. They are dropped in a loop, because recursion would overflow the stack on a long chain of nodes.
+#[derive(Clone)]
+pub(crate) struct Inputs(Vec<Arc<Node>>);
+
+impl Deref for Inputs {
+    type Target = Vec<Arc<Node>>;
+
+    fn deref(&self) -> &Vec<Arc<Node>> {
+        &self.0
+    }
+}
+
+impl From<Vec<Arc<Node>>> for Inputs {
+    fn from(nodes: Vec<Arc<Node>>) -> Inputs {
+        Inputs(nodes)
+    }
+}
+
+impl Drop for Inputs {
+    fn drop(&mut self) {
+        while let Some(shared) = self.0.pop() {
+            if let Some(mut node) = Arc::into_inner(shared) {
+                self.0.append(&mut node.inputs.0);
+                self.0.extend(node.shortcut.take());
+                self.0.extend(node.slices.take().map(|slices| slices.once));
+            }
+        }
+    }
 }
 
 /// What `explain` needs to know of a node.
@@ -95,6 +143,13 @@ pub(crate) trait OperatorFactory: Send + Sync {
     }
 }
 
+impl Kind {
+    /// Whether it is an operator that keeps state. The ids that an input keeps are the intake's.
+    pub fn has_state(self) -> bool {
+        matches!(self, Kind::Join(_) | Kind::Reduce | Kind::Hops | Kind::Scan(_) | Kind::Veil | Kind::Custom)
+    }
+}
+
 impl NodeId {
     fn next() -> NodeId {
         static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -104,13 +159,20 @@ impl NodeId {
 
 impl Node {
     pub fn new(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, logic: impl OperatorFactory + 'static) -> Node {
-        let (id, logic) = (NodeId::next(), Arc::new(logic));
+        Node::with_factory(kind, facts, inputs, Arc::new(logic))
+    }
+
+    /// The part of `new` that is compiled only once.
+    fn with_factory(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, logic: Arc<dyn OperatorFactory>) -> Node {
+        let input_schemas = Vec::from_iter(inputs.iter().map(|input| input.schema.clone()));
         Node {
-            id,
+            id: NodeId::next(),
+            schema: Schema::of_all(&input_schemas),
+            input_schemas,
             kind,
             label: String::new(),
             facts,
-            inputs,
+            inputs: inputs.into(),
             logic,
             invalid: None,
             shortcut: None,
@@ -119,9 +181,14 @@ impl Node {
         }
     }
 
+    /// Describes its rows, for checkpoints.
+    pub fn with_schema(&self, text: &str) -> Node {
+        Node { schema: Schema::new(text), ..self.clone() }
+    }
+
     /// Another such operator, on other inputs.
     pub fn reading(&self, inputs: Vec<Arc<Node>>) -> Node {
-        Node { id: NodeId::next(), inputs, shortcut: None, ..self.clone() }
+        Node { id: NodeId::next(), inputs: inputs.into(), shortcut: None, ..self.clone() }
     }
 
     /// This node as timely runs it.
@@ -131,6 +198,7 @@ impl Node {
             label: self.label.clone(),
             facts: self.facts,
             invalid: self.invalid.clone(),
+            input_schemas: self.input_schemas.clone(),
             ..fast.clone()
         };
         self.shortcut.as_deref().map_or_else(|| Arc::clone(self), |fast| Arc::new(in_its_place(fast)))

@@ -1,6 +1,5 @@
 //! Takes one operator through an epoch's steps, and in and out of a checkpoint.
 
-use std::panic::resume_unwind;
 use std::rc::Rc;
 
 use crate::codec;
@@ -10,7 +9,7 @@ use crate::model::Span;
 use crate::operators::routing::Share;
 use crate::operators::{Batch, Entries, Entry, Frontier, Hint, KeyedOperator, Size, Stamped};
 use crate::stream::graph::{Erased, unerase};
-use crate::stream::pipeline::task::{Report, Task, merge};
+use crate::stream::pipeline::task::{Failure, Report, Task, merge};
 
 /// The nth operator that has state, on one worker.
 pub(crate) struct OperatorInstance {
@@ -38,12 +37,21 @@ impl OperatorInstance {
             }
             Task::Play(_) | Task::Load(..) => Ok(()),
         };
-        outcome.unwrap_or_else(|error| resume_unwind(Box::new(error)));
-        let (output, sizes) = match task {
+        if let Err(error) = outcome {
+            report.account.failure.get_or_insert(Failure::Checkpoint(error.to_string()));
+        }
+        let (mut output, sizes) = match task {
             Task::Play(schedule) => player.play(&schedule.held_back(*lag), batches),
             _ => player.play(&Schedule::default(), batches),
         };
-        report.sizes.extend((!sizes.is_empty()).then_some(sizes));
+        if let Some(why) = player.failure() {
+            report.account.failure.get_or_insert_with(|| Failure::Operator(why.to_owned()));
+            // Its output may be inconsistent, so later operators must not see it.
+            output = player.play(&Schedule::default(), Vec::new()).0;
+        }
+        if !sizes.is_empty() {
+            report.sizes.push(sizes);
+        }
         report.account.worker = share.own;
         report.account.sizes.insert(*number, player.size());
         output
@@ -60,6 +68,7 @@ pub(crate) trait AnyOperatorDriver {
     fn kind(&self) -> &'static str;
     /// Gives the output, and the size after each step that is measured.
     fn play(&mut self, schedule: &Schedule, batches: Vec<Erased>) -> (Erased, Vec<Size>);
+    fn failure(&self) -> Option<&str>;
     fn size(&self) -> Size;
     fn save(&self, frontier: Frontier, entries: &mut Entries) -> codec::Result<()>;
     fn load(&mut self, entry: Entry<'_>) -> codec::Result<()>;
@@ -91,6 +100,10 @@ impl<O: KeyedOperator> AnyOperatorDriver for OperatorDriver<O> {
         play_steps(operator, &mut input, count, &schedule.steps, &mut output);
         self.expected_output = output.changes.len() + output.changes.len() / 4;
         (Rc::new(output.changes), sizes)
+    }
+
+    fn failure(&self) -> Option<&str> {
+        self.operator.failure()
     }
 
     fn size(&self) -> Size {

@@ -39,6 +39,23 @@ pub(crate) struct WorkerStats {
     pub worker: usize,
     pub sizes: BTreeMap<usize, Size>,
     pub saved: BTreeMap<usize, Entries>,
+    pub failure: Option<Failure>,
+}
+
+/// The errors that end a run from inside an operator. Unlike [`Error`], this can be sent between processes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Failure {
+    Operator(String),
+    Checkpoint(String),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Error {
+        match failure {
+            Failure::Operator(why) => Error::Operator(why),
+            Failure::Checkpoint(why) => Error::Checkpoint(why),
+        }
+    }
 }
 
 /// What the operators made of one request. Each list is in order of step.
