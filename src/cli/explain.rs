@@ -1,13 +1,13 @@
 //! `recant explain`: the plan, without reading any data.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::Failure;
 use super::arguments::{LevelFlags, validate_results};
 use super::failure::print_lines;
 use super::query::QueryFlags;
 use super::sharing::groups;
-use crate::sql::Table;
+use crate::sql::{Phase, Table};
 
 pub(super) const EXAMPLES: &str = "Examples:
   recant explain calls.sql
@@ -19,10 +19,37 @@ pub(super) struct Arguments {
     query: QueryFlags,
     #[command(flatten)]
     level: LevelFlags,
+    /// Show the plan after this phase of planning, instead of the operators and their state
+    #[arg(long)]
+    phase: Option<PhaseName>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PhaseName {
+    /// The query as it was written, with subqueries as joins
+    Logical,
+    /// The same after the rewrites
+    Optimized,
+    /// The chosen operators, and the rows that each holds
+    Physical,
+}
+
+impl From<PhaseName> for Phase {
+    fn from(name: PhaseName) -> Phase {
+        match name {
+            PhaseName::Logical => Phase::Logical,
+            PhaseName::Optimized => Phase::Optimized,
+            PhaseName::Physical => Phase::Physical,
+        }
+    }
 }
 
 pub(super) fn explain(arguments: &Arguments) -> Result<(), Failure> {
-    let plan = arguments.query.load()?.plan(None, arguments.level.clips())?;
+    let query = arguments.query.load()?;
+    if let Some(phase) = arguments.phase {
+        return print_lines("the plan", query.explain(phase.into(), arguments.level.clips())?.lines());
+    }
+    let plan = query.plan(None, arguments.level.clips())?;
     let options =
         arguments.level.options(&plan, plan.inputs.iter().map(|(table, _)| table).find_map(Table::scale), None)?;
     validate_results(&plan, &options)?;

@@ -136,6 +136,14 @@ impl Query {
         self.script.plan(scale, clips).map_err(|error| underline(&error, &self.name, &self.text))
     }
 
+    pub fn explain(&self, phase: crate::sql::Phase, clips: bool) -> Result<String, Failure> {
+        self.script.explain(phase, None, clips).map_err(|error| underline(&error, &self.name, &self.text))
+    }
+
+    pub fn set_rewrites(&mut self, rewrites: bool) {
+        self.script.rewrites = rewrites;
+    }
+
     /// Later plans follow these rules.
     pub fn set_revision(&mut self, revision: Revision) {
         self.script.revision = revision;

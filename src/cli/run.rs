@@ -116,6 +116,7 @@ impl EngineName {
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut query = arguments.query.load()?;
+    query.set_rewrites(!matches!(arguments.execution.engine, EngineName::Reference));
     let plan = query.plan(None, arguments.level.clips())?;
     let options = arguments.options(&plan, None, None)?;
     validate_results(&plan, &options)?;

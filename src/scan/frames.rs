@@ -4,6 +4,7 @@
 //! whenever a later row changes its result.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,16 @@ pub struct Frame {
     /// Both are inclusive.
     first: Option<i128>,
     last: Option<i128>,
+}
+
+/// As it is written in Rust: `rows(-2..=0)`.
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = if self.counts_rows { "rows" } else { "range" };
+        let first = self.first.map_or(String::new(), |offset| offset.to_string());
+        let last = self.last.map_or(String::new(), |offset| format!("={offset}"));
+        write!(f, "{unit}({first}..{last})")
+    }
 }
 
 /// Where a row stands in the order. The infinities are out of reach of any offset.

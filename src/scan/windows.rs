@@ -10,7 +10,7 @@ use crate::aggregate::Aggregate;
 use crate::model::{Data, Span, Time, Window};
 
 /// How the starts of a key's rows cut them into windows.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spacing {
     /// A window goes on while rows keep coming.
     Session {

@@ -37,7 +37,7 @@ pub struct KeyWindows<K, V> {
 }
 
 /// How [`Stream::key_windows`] cuts each key's events into windows.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
     /// By the times of the events.
     Spaced(Spacing),

@@ -104,7 +104,7 @@ fn a_watermark_on_another_column() {
 fn a_live_source_and_its_replay() {
     let options = "'connector' = 'socket', 'port' = '0', 'listen' = 'true', 'end-on-close' = 'true'";
     let case = Case::new(&format!("{TABLE} WITH ({options}); SELECT COUNT(*) AS n FROM t"));
-    let mut run = case.start("--remember 1m --record r.changes --output out.changes");
+    let run = case.start("--remember 1m --record r.changes --output out.changes");
     let rows = rows(1, |number| {
         [(0, 75 * YEAR), (50, 3 * HOUR)].iter().find(|wild| wild.0 == number).map_or(0, |wild| wild.1)
     });

@@ -14,6 +14,7 @@ mod first_steps;
 mod formats;
 mod frozen;
 mod generate;
+mod guards;
 #[cfg(feature = "kafka")]
 mod kafka;
 #[cfg(feature = "kafka")]
@@ -24,6 +25,7 @@ mod live;
 mod ordered;
 mod pipes;
 mod plain_rows;
+mod plans;
 mod plots;
 mod queries;
 mod recordings;

@@ -35,12 +35,12 @@ pub(super) fn upgrade(
     }
     query.set_revision(revision);
     let earlier = query.plan(None, clips)?;
-    let differs = plan.results.iter().zip(&earlier.results).any(|(now, then)| {
-        now.stream.differs_in_format_1() || now.stream.fingerprint().difference(&then.stream.fingerprint()).is_some()
-    });
+    if !earlier.follows_old_rule {
+        return Ok(Upgrade::Resume(earlier));
+    }
     let can_recompute = plan.inputs.iter().all(|(table, _)| can_be_read_again(table))
         && plan.results.iter().all(|result| flags.can_be_written_again(result));
-    if differs && !can_recompute {
+    if !can_recompute {
         warn(
             "release 0.1 began this run, and its inputs or outputs cannot be gone over again, so it keeps that release's \
              rules for versions and unmatched rows; start afresh in another folder for the answer that the manual gives",
@@ -48,9 +48,6 @@ pub(super) fn upgrade(
         return Ok(Upgrade::Resume(earlier));
     }
     query.set_revision(Revision::Current);
-    if !differs {
-        return Ok(Upgrade::Resume(plan));
-    }
     tell("this query's answer has been corrected since the checkpoint was written, so it is computed from the start");
     Ok(Upgrade::Recompute(plan))
 }

@@ -1,0 +1,191 @@
+//! CREATE TABLE: reads a declaration, and binds its computed columns and its watermark.
+
+use sqlparser::ast::{self, Ident, Spanned};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Span;
+
+use super::expression::{Binder, Name};
+use crate::data::{Scale, Type};
+use crate::sql::catalog::{Computed, Format, Supply, Table, TableColumn, is_proctime, parse_metadata};
+use crate::sql::error::{Result, SqlError};
+use crate::sql::expr::typing::{Typed, declared_type};
+use crate::sql::expr::{Expr, Linear};
+use crate::sql::parse::{Reader, keyword_of};
+
+impl Table {
+    /// Reads a declaration from just after its name.
+    pub(in crate::sql) fn parse(name: Ident, reader: &mut Reader) -> Result<Table> {
+        let mut table = Table::named(name);
+        reader.refuse(&["WITH", "LIKE", "AS"], "CREATE TABLE with no columns before ")?;
+        let (mut watermarks, mut computed, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        reader.list(|reader| {
+            let (first, second) = (reader.parser.peek_token(), reader.parser.peek_nth_token(1));
+            if first.token.to_string().eq_ignore_ascii_case("WATERMARK")
+                && second.token.to_string().eq_ignore_ascii_case("FOR")
+            {
+                watermarks.push(reader.take(|parser| {
+                    let _ = (parser.next_token(), parser.next_token());
+                    let column = parser.parse_identifier()?;
+                    parser.expect_keyword(Keyword::AS)?;
+                    Ok((column, parser.parse_expr()?))
+                })?);
+                Ok(())
+            } else if parse_key(reader, None, &mut keys)? {
+                Ok(())
+            } else {
+                table.parse_column(reader, &mut computed, &mut keys)
+            }
+        })?;
+        reader.skip_comment()?;
+        reader.refuse(&["PARTITIONED", "DISTRIBUTED"], "a table that is ")?;
+        computed.iter().try_for_each(|(name, expr, position)| table.compute(name, expr, *position))?;
+        table.set_key(&keys)?;
+        if let Some((second, _)) = watermarks.get(1) {
+            return Err(SqlError::new(second.span, "a table can have one watermark").help("remove one"));
+        }
+        if let Some((column, expr)) = watermarks.first() {
+            table.set_watermark(column, expr)?;
+        }
+        if reader.parser.parse_keyword(Keyword::WITH) {
+            reader.list(|reader| table.parse_option(reader))?;
+        }
+        reader.refuse(&["LIKE", "AS"], "CREATE TABLE … ")?;
+        table.check_connector()?;
+        if table.format == Some(Format::Debezium) {
+            table.expect_debezium()?;
+        }
+        table.start = table.start.or(table.supplied_by(Supply::Arrival));
+        table.check_times()?;
+        Ok(table)
+    }
+
+    /// A computed column is put aside, since it may read those that are declared after it.
+    fn parse_column(
+        &mut self,
+        reader: &mut Reader,
+        computed: &mut Vec<(Ident, ast::Expr, usize)>,
+        keys: &mut Vec<Key>,
+    ) -> Result<()> {
+        let name = reader.take(Parser::parse_identifier)?;
+        let mut names =
+            self.columns.iter().map(|column| &column.name).chain(computed.iter().map(|(name, ..)| &name.value));
+        if names.any(|known| *known == name.value) {
+            return Err(
+                SqlError::new(name.span, format!("the column `{}` is declared twice", name.value)).help("remove one")
+            );
+        }
+        if reader.parser.parse_keyword(Keyword::AS) {
+            match reader.take(Parser::parse_expr)? {
+                expr if is_proctime(&expr) => {
+                    self.supplied.push((self.columns.len(), Supply::Arrival, name.span));
+                    self.columns.push(TableColumn { name: name.value, of_type: Type::Timestamp, nullable: true });
+                }
+                expr => computed.push((name, expr, self.columns.len() + computed.len())),
+            }
+            return reader.skip_comment();
+        }
+        let (declared, span) = reader.take_spanned(Parser::parse_data_type)?;
+        let nullable =
+            reader.parser.parse_keyword(Keyword::NULL) || !reader.parser.parse_keywords(&[Keyword::NOT, Keyword::NULL]);
+        let of_type = match declared {
+            ast::DataType::Interval { fields: None, precision: None } => Type::Interval,
+            _ => declared_type(&declared, span)?,
+        };
+        if let ast::DataType::Timestamp(Some(digits), _) | ast::DataType::Datetime(Some(digits)) = declared {
+            self.timestamp_digits.push((name.value.clone(), digits));
+        }
+        let supply = parse_metadata(reader, &name, of_type)?;
+        self.supplied.extend(supply.map(|supply| (self.columns.len(), supply, name.span)));
+        self.columns.push(TableColumn { name: name.value.clone(), of_type, nullable });
+        parse_key(reader, Some(name), keys)?;
+        reader.skip_comment()
+    }
+
+    fn compute(&mut self, name: &Ident, expr: &ast::Expr, position: usize) -> Result<()> {
+        let stored = self.columns.iter().enumerate().map(|(index, column)| {
+            let value = Typed { expr: Expr::Column(index), of_type: column.of_type };
+            Name { table: None, name: column.name.clone(), value, in_wildcard: true, unqualified: true }
+        });
+        let Typed { expr, of_type } =
+            Binder::new(&stored.collect::<Vec<_>>()).bind(expr).map_err(|error| error.or_at(name.span))?;
+        self.computed.push(Computed {
+            column: TableColumn { name: name.value.clone(), of_type, nullable: true },
+            expr,
+            position,
+        });
+        Ok(())
+    }
+
+    fn set_key(&mut self, keys: &[Key]) -> Result<()> {
+        if let Some((_, second)) = keys.get(1) {
+            return Err(SqlError::new(*second, "a table can have one PRIMARY KEY").help("write PRIMARY KEY (a, b)"));
+        }
+        for (names, span) in keys {
+            let columns: Result<_> = names.iter().map(|name| self.column_named(&name.value, name.span)).collect();
+            self.key = Some((columns?, *span));
+        }
+        Ok(())
+    }
+
+    fn set_watermark(&mut self, column: &Ident, expr: &ast::Expr) -> Result<()> {
+        let index = self.time_column(&column.value, column.span)?;
+        let TableColumn { name, of_type, .. } = self.column(index).clone();
+        let example = if of_type.is_instant() { "INTERVAL '5' SECOND" } else { "5" };
+        let help = format!("write `{name} - {example}`, with a lag that is not negative");
+        let value = Typed { expr: Expr::Start, of_type };
+        let scope = [Name { table: None, name, value, in_wildcard: true, unqualified: true }];
+        match Binder::new(&scope).bind(expr).map_err(|error| error.help(&help))?.expr.linear(&|_| None) {
+            Some(Linear { start: 1, constant: constant @ ..=0, .. }) => {
+                (self.start, self.watermark) = (Some(index), Some((index, -crate::model::Span::new(constant))));
+                Ok(())
+            }
+            _ => Err(SqlError::new(expr.span(), "a watermark is its column minus a constant").help(help)),
+        }
+    }
+
+    fn check_times(&self) -> Result<()> {
+        let Some(start) = self.start.map(|index| self.column(index)) else {
+            let ends_in_time = self.is_live() && self.end.is_none_or(|end| self.column(end).of_type.is_instant());
+            if self.format == Some(Format::Changes) || ends_in_time || (self.end, self.arrival) == (None, None) {
+                return Ok(());
+            }
+            return Err(SqlError::new(self.span, format!("`{}` has an end or an arrival, but no start", self.name))
+                .help("name the column with 'valid.start' or a WATERMARK"));
+        };
+        let mut others =
+            [self.end, self.watermark.map(|(index, _)| index)].into_iter().flatten().map(|index| self.column(index));
+        match others.find(|other| Scale::of(other.of_type) != Scale::of(start.of_type)) {
+            None => Ok(()),
+            Some(other) => {
+                let message =
+                    format!("`{}` is {}, but `{}` is {}", start.name, start.of_type, other.name, other.of_type);
+                Err(SqlError::new(self.span, message)
+                    .help("start, end and watermark are all integers or all timestamps"))
+            }
+        }
+    }
+}
+
+/// The columns that a PRIMARY KEY names, and where it is.
+type Key = (Vec<Ident>, Span);
+
+/// Reads `[CONSTRAINT name] PRIMARY KEY [(columns)] [NOT ENFORCED]`, and says whether that came next. One that
+/// follows a `column` has no list.
+fn parse_key(reader: &mut Reader, column: Option<Ident>, keys: &mut Vec<Key>) -> Result<bool> {
+    let is_named = [(0, Keyword::CONSTRAINT), (2, Keyword::PRIMARY)]
+        .iter()
+        .all(|(ahead, word)| keyword_of(&reader.parser.peek_nth_token(*ahead)) == *word);
+    (0..2).filter(|_| is_named).for_each(|_| reader.parser.advance_token());
+    let span = reader.parser.peek_token().span;
+    if !reader.words(&["PRIMARY", "KEY"]) {
+        return Ok(false);
+    }
+    let names = column.map_or_else(|| reader.names(), |column| Ok(vec![column]))?;
+    if names.is_empty() {
+        return Err(SqlError::new(span, "this key names no columns").help("write PRIMARY KEY (a, b)"));
+    }
+    reader.words(&["NOT", "ENFORCED"]);
+    keys.push((names, span));
+    Ok(true)
+}

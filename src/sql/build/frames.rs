@@ -1,0 +1,157 @@
+//! The calls with OVER that share a PARTITION BY and an ORDER BY, other than ranks.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Builder;
+use super::rows::{computed, unkeyed};
+use crate::Frame;
+use crate::aggregate::{Aggregate, Max, Min, of_all};
+use crate::data::{Row, Value};
+use crate::model::Time;
+use crate::scan::frames::{Frames, Position, position_of};
+use crate::sql::expr::{Place, RowAggregate};
+use crate::sql::plan::logical::Measure;
+use crate::sql::plan::physical;
+use crate::stream::Stream;
+
+/// A row behind its places in the order. The replay log of a `scan` and its states share the values.
+type Shared = (Vec<Place>, Arc<[Value]>);
+
+fn frame_aggregate(frame: Frame, measure: Measure, argument: usize) -> FrameAggregate {
+    match measure {
+        Measure::Edge { is_last, ignores_nulls: false, .. } if !frame.is_cumulative() => {
+            FrameAggregate::Picked { argument, is_last }
+        }
+        Measure::Total(call) => FrameAggregate::Total(RowAggregate::new(vec![call], argument)),
+        Measure::Edge { is_last, ignores_nulls, .. } => FrameAggregate::Edge { argument, is_last, ignores_nulls },
+    }
+}
+
+impl Builder {
+    pub(super) fn frames(&self, operator: &physical::Frames) -> Stream<Row> {
+        let physical::Frames { rows, calls, kept, is_ordered, spread, label } = operator.clone();
+        let rows = self.sorted(&rows, Arc::<[Value]>::from);
+        let width = kept.len() + calls.len();
+        let aggregates =
+            calls.into_iter().map(|(frame, measure, argument)| (frame, frame_aggregate(frame, measure, argument)));
+        let finish = move |(_, row): &Shared, results: Vec<Option<Result<Value, String>>>| -> Result<Row, String> {
+            let results = results.into_iter().map(|result| result.unwrap_or(Ok(Value::Null)));
+            let mut output = Row::with_capacity(width);
+            output.extend(kept.iter().map(|&place| row[place].clone()));
+            results.process_results(|results| output.extend(results)).map(|()| output)
+        };
+        let frames = Frames {
+            aggregates: aggregates.collect(),
+            pick: FrameAggregate::pick,
+            are_peers: |a: &Shared, b: &Shared| a.0 == b.0,
+            finish,
+        };
+        let outcomes = if is_ordered {
+            rows.framed(frames).labelled(format!("to {label}")).map(|(_, row)| row)
+        } else {
+            let whole =
+                move |rows: Vec<Shared>| frames.of_all(&rows.into_iter().map(|row| (position(&row), row)).collect());
+            let lists = rows.reduce(of_all(whole)).labelled(format!("to {label}, for the whole partition"));
+            lists.flat_map(|(_, rows)| rows)
+        };
+        let results = computed(&outcomes.labelled("take the rows"), label, |row, _| row.map(Some));
+        let results = unkeyed(results, width).assuming(|facts| facts.key_spread = spread).labelled("check the results");
+        if is_ordered { results } else { results.coalesce() }
+    }
+}
+
+/// What a RANGE measures its distances on.
+fn position((places, _): &Shared) -> Position {
+    match places.first() {
+        Some(Place::First) => position_of(Time::NEG_INFINITY),
+        Some(Place::Last) => position_of(Time::INFINITY),
+        Some(Place::Ascending(Value::Integer(integer))) => Position::from(*integer),
+        Some(Place::Descending(std::cmp::Reverse(Value::Integer(integer)))) => -Position::from(*integer),
+        _ => 0,
+    }
+}
+
+/// A measure of rows that hold its argument.
+enum FrameAggregate {
+    Total(RowAggregate),
+    Edge {
+        argument: usize,
+        is_last: bool,
+        ignores_nulls: bool,
+    },
+    /// An edge that is the first or the last of the rows that the frame keeps anyway.
+    Picked {
+        argument: usize,
+        is_last: bool,
+    },
+}
+
+impl FrameAggregate {
+    fn pick(&self, edges: [&Shared; 2]) -> Option<Result<Value, String>> {
+        let &FrameAggregate::Picked { argument, is_last } = self else { return None };
+        Some(Ok(edges[usize::from(is_last)].1[argument].clone()))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum FrameState {
+    Total(<RowAggregate as Aggregate<Row>>::State),
+    Edge(Box<<Max as Aggregate<Shared>>::State>),
+    Picked,
+}
+
+/// Calls a method of `Aggregate` that takes a state and a value, on whichever aggregate it stands for.
+macro_rules! update {
+    ($method:ident, $of_total:ident $(, $sign:literal)?) => {
+        fn $method(&self, state: &mut FrameState, row: &Shared) {
+            match (self, state) {
+                (FrameAggregate::Total(total), FrameState::Total(state)) => total.$of_total(state, &row.1 $(, $sign)?),
+                (FrameAggregate::Edge { argument, ignores_nulls: true, .. }, _) if row.1[*argument].is_null() => {}
+                (FrameAggregate::Edge { is_last: true, .. }, FrameState::Edge(state)) => Max.$method(&mut **state, row),
+                (_, FrameState::Edge(state)) => Min.$method(&mut **state, row),
+                (_, FrameState::Total(_) | FrameState::Picked) => {}
+            }
+        }
+    };
+}
+
+impl Aggregate<Shared> for FrameAggregate {
+    type State = FrameState;
+    type Output = Result<Value, String>;
+
+    fn empty(&self) -> FrameState {
+        match self {
+            FrameAggregate::Total(total) => FrameState::Total(total.empty()),
+            FrameAggregate::Edge { .. } => FrameState::Edge(Box::new(Max.empty())),
+            FrameAggregate::Picked { .. } => FrameState::Picked,
+        }
+    }
+
+    update!(add, update, 1);
+    update!(remove, update, -1);
+    update!(keep_for_ever, settle);
+
+    fn result(&self, state: &FrameState) -> Option<Self::Output> {
+        match (self, state) {
+            (FrameAggregate::Total(total), FrameState::Total(state)) => {
+                Some(total.result(state)?.map(|mut row| row.swap_remove(0)))
+            }
+            (&FrameAggregate::Edge { argument, is_last, .. }, FrameState::Edge(state)) => {
+                let (_, row) = if is_last { Max.result(&**state) } else { Min.result(&**state) }?;
+                Some(Ok(row[argument].clone()))
+            }
+            _ => None,
+        }
+    }
+
+    fn values_held(&self, state: &FrameState) -> usize {
+        match (self, state) {
+            (FrameAggregate::Total(total), FrameState::Total(state)) => total.values_held(state),
+            (_, FrameState::Edge(state)) => Max.values_held(&**state),
+            (_, FrameState::Total(_) | FrameState::Picked) => 0,
+        }
+    }
+}

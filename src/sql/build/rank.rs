@@ -1,0 +1,48 @@
+//! ROW_NUMBER, RANK and DENSE_RANK, and so top-N, deduplication and LIMIT.
+
+use super::Builder;
+use crate::aggregate::{Numbering, Ranks};
+use crate::data::value::heap_bytes;
+use crate::data::{Row, Value};
+use crate::scan::{Machine, Turn};
+use crate::sql::expr::{Place, Placed};
+use crate::sql::plan::physical::Sorted;
+use crate::stream::{Ends, StateBound, Stream};
+
+impl Builder {
+    pub(super) fn rank(&self, rows: &Sorted, numbering: Numbering, limit: u64, is_ordered: bool) -> Stream<Row> {
+        let sorted = self.sorted(rows, std::convert::identity);
+        let ranked = if is_ordered && limit == u64::MAX {
+            let state = StateBound::PerKey("the latest rank");
+            sorted.scan_as(Counter(numbering), Ends::Never, state).labelled("rank every row")
+        } else {
+            sorted.ranked(Ranks { numbering, limit })
+        };
+        let numbered = ranked.map(|(_, (rank, mut row))| {
+            row.push(Value::Integer(rank as i64));
+            row
+        });
+        let width = rows.rows.values.len() - rows.directions.len() + 1;
+        numbered.assuming(|facts| facts.heap_bytes = heap_bytes(width)).labelled("add the rank")
+    }
+}
+
+/// Ranks rows that come in their order.
+struct Counter(Numbering);
+
+impl Machine<Placed> for Counter {
+    /// How many rows there have been, and the latest one's rank and places.
+    type State = (u64, u64, Vec<Place>);
+    type Output = (u64, Row);
+
+    fn on_event(&self, (rows, rank, latest): &mut Self::State, (places, row): &Placed, turn: &mut Turn<Self::Output>) {
+        *rows += 1;
+        *rank = match self.0 {
+            Numbering::Rank | Numbering::DenseRank if places == latest => *rank,
+            Numbering::DenseRank => *rank + 1,
+            Numbering::RowNumber | Numbering::Rank => *rows,
+        };
+        latest.clone_from(places);
+        turn.emit((*rank, row.clone()));
+    }
+}

@@ -1,0 +1,253 @@
+//! A script's tables: the columns of an input or a sink, where its times are, and where its rows come from or go.
+
+mod connector;
+mod dialect;
+mod options;
+mod supply;
+
+use std::path::PathBuf;
+
+use sqlparser::ast::Ident;
+use sqlparser::tokenizer::Span;
+
+use super::error::{Result, SqlError};
+use super::expr::Expr;
+use super::parse::named;
+use crate::data::{Duration, Row, Scale, Type};
+use crate::model::Time;
+#[cfg(feature = "kafka")]
+pub(crate) use connector::Startup;
+pub(crate) use connector::{Connector, Route};
+pub(crate) use dialect::{Dialect, Format, Layout, format_of};
+pub(crate) use options::SinkOptions;
+pub(crate) use supply::Supply;
+pub(super) use supply::{is_proctime, parse_metadata};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TableColumn {
+    pub name: String,
+    pub of_type: Type,
+    pub nullable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub name: String,
+    pub(super) span: Span,
+    /// The columns that are stored. The computed ones are numbered after them.
+    pub columns: Vec<TableColumn>,
+    pub(super) computed: Vec<Computed>,
+    /// The stored columns that no format reads, in order, and where each is declared.
+    pub(super) supplied: Vec<(usize, Supply, Span)>,
+    /// How many of the last stored columns queries do not see.
+    pub(super) hidden: usize,
+    /// The columns that are declared as `TIMESTAMP(3)` or the like, each with that number.
+    pub(super) timestamp_digits: Vec<(String, u64)>,
+    pub path: Option<PathBuf>,
+    /// Whether `path` is a recording, which stands in for the source that is declared.
+    pub is_replayed: bool,
+    /// If it is filled by VALUES: the rows, each with its line in the script.
+    pub rows: Option<Vec<(u64, Row)>>,
+    pub(super) format: Option<Format>,
+    pub(super) dialect: Dialect,
+    pub connector: Connector,
+    pub route: Route,
+    /// Whether a row that cannot be read is set aside, and does not stop the run.
+    pub skips: bool,
+    pub is_sink: bool,
+    pub sink: SinkOptions,
+    /// The options that were given.
+    pub(super) options: Vec<(String, Span)>,
+    /// The columns that hold times, by index.
+    pub start: Option<usize>,
+    pub end: Option<usize>,
+    pub arrival: Option<usize>,
+    /// A column, and how far the sync lags its highest value.
+    pub watermark: Option<(usize, crate::model::Span)>,
+    /// The PRIMARY KEY's columns, and where it is declared.
+    pub key: Option<(Vec<usize>, Span)>,
+    pub(super) tombstone: Option<usize>,
+    pub sort: bool,
+    pub(super) settled: bool,
+    pub(super) dedupe_for: Option<(Duration, Span)>,
+    pub allow_unsealed_end: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Computed {
+    pub column: TableColumn,
+    pub expr: Expr,
+    /// How many columns of either kind were declared before it.
+    pub position: usize,
+}
+
+impl Table {
+    pub fn format(&self) -> Format {
+        self.known_format().unwrap_or(Format::Csv)
+    }
+
+    pub fn column(&self, index: usize) -> &TableColumn {
+        self.columns.get(index).unwrap_or_else(|| &self.computed[index - self.columns.len()].column)
+    }
+
+    /// How many digits of a second a timestamp column is declared with. It keeps microseconds all the same.
+    pub fn timestamp_digits(&self, column: &str) -> Option<u64> {
+        self.timestamp_digits.iter().find(|(name, _)| name == column).map(|(_, digits)| *digits)
+    }
+
+    fn all_columns(&self) -> impl Iterator<Item = &TableColumn> + Clone {
+        self.columns.iter().chain(self.computed.iter().map(|computed| &computed.column))
+    }
+
+    pub(super) fn has_computed_columns(&self) -> bool {
+        !self.computed.is_empty()
+    }
+
+    /// Each column's index, and how to make it of a stored row.
+    pub(super) fn in_declared_order(&self) -> Vec<(usize, Expr)> {
+        let mut columns = Vec::from_iter((0..self.columns.len()).map(|index| (index, Expr::Column(index))));
+        for (index, computed) in (self.columns.len()..).zip(&self.computed) {
+            columns.insert(computed.position, (index, computed.expr.clone()));
+        }
+        columns
+    }
+
+    /// The value of a time column in a stored row.
+    #[inline]
+    pub fn time(&self, row: &Row, column: usize) -> std::result::Result<Option<Time>, String> {
+        let ticks = match row.get(column) {
+            Some(value) => value.integer(),
+            None => self.computed[column - row.len()].expr.evaluate(row, Time::NEG_INFINITY)?.integer(),
+        };
+        Ok(ticks.map(Time::new))
+    }
+
+    /// The format that its declaration or its path's extension names.
+    pub fn known_format(&self) -> Option<Format> {
+        self.format.or_else(|| format_of(self.path.as_ref()?))
+    }
+
+    pub fn names_its_format(&self) -> bool {
+        self.format.is_some()
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.path.as_ref().map_or_else(|| self.dialect.clone(), |path| self.dialect.for_file(path))
+    }
+
+    /// What a format reads of a row: not the columns that are supplied.
+    pub fn layout(&self) -> Layout {
+        let read = Vec::from_iter(self.read_columns());
+        let format = self.format();
+        let times = self.start.into_iter().chain(self.arrival).filter(|_| format != Format::Changes);
+        Layout {
+            columns: read.iter().map(|&index| self.columns[index].clone()).collect(),
+            reads_time: times.clone().any(|time| time >= self.columns.len() || read.contains(&time)),
+            required: times.filter_map(|time| read.iter().position(|&index| index == time)).collect(),
+            end: read.iter().position(|&index| Some(index) == self.end),
+            format,
+            names_its_format: self.names_its_format(),
+            dialect: self.dialect(),
+        }
+    }
+
+    /// Whether its source has no end that can be known, and so is stamped by the wall clock.
+    pub fn is_live(&self) -> bool {
+        match self.connector {
+            Connector::Socket => true,
+            Connector::Kafka => !self.route.is_bounded,
+            _ => self.route.follow,
+        }
+    }
+
+    /// Whether its rows are valid from their arrival.
+    pub fn starts_on_arrival(&self) -> bool {
+        self.is_live() && self.format() != Format::Changes && self.start == self.supplied_by(Supply::Arrival)
+    }
+
+    /// Reads another file instead. If its name says nothing of its format, the declared one's stands.
+    pub fn redirect(&mut self, path: PathBuf) {
+        if format_of(&path).is_none() && self.known_format().is_some() {
+            (self.format, self.dialect) = (Some(self.format()), self.dialect());
+        }
+        if matches!(self.connector, Connector::Socket | Connector::Kafka) {
+            self.connector = Connector::Files;
+            self.format = self.format.filter(|&format| format == Format::Debezium || format_of(&path).is_none());
+        }
+        self.path = Some(path);
+    }
+
+    /// Reads a recording instead, and keeps all that the declaration says, so that the plan is the same.
+    pub fn replay(&mut self, recording: PathBuf, holds_changes: bool) {
+        let plain = Some(self.format()).filter(|format| *format != Format::Changes).unwrap_or(Format::JsonLines);
+        self.format = Some(if holds_changes { Format::Changes } else { plain });
+        (self.path, self.is_replayed, self.rows) = (Some(recording), true, None);
+    }
+
+    /// Takes the format of a folder's files.
+    pub fn hold_changes(&mut self) {
+        self.format.get_or_insert(Format::Changes);
+    }
+
+    /// The scale of valid time, where the declaration settles it.
+    pub fn scale(&self) -> Option<Scale> {
+        let column =
+            if self.format() == Format::Changes { self.watermark.map(|(column, _)| column) } else { self.start };
+        if self.starts_on_arrival() { Some(Scale::Timestamps) } else { Scale::of(self.column(column?).of_type) }
+    }
+
+    pub(super) fn column_named(&self, name: &str, span: Span) -> Result<usize> {
+        let found =
+            named(self.all_columns().enumerate(), name, |(_, column)| &column.name).first().map(|found| found.0);
+        found.ok_or_else(|| SqlError::unknown(span, "column", name, self.all_columns().map(|column| &*column.name)))
+    }
+
+    pub(super) fn time_column(&self, name: &str, span: Span) -> Result<usize> {
+        let index = self.column_named(name, span)?;
+        match self.column(index).of_type {
+            of_type if Scale::of(of_type).is_some() => Ok(index),
+            of_type => Err(SqlError::new(span, format!("`{name}` is {of_type}, which is no time"))
+                .help("a time column is INT, BIGINT, DATE or TIMESTAMP")),
+        }
+    }
+
+    pub(super) fn named(name: Ident) -> Table {
+        Table {
+            name: name.value,
+            span: name.span,
+            columns: Vec::new(),
+            computed: Vec::new(),
+            supplied: Vec::new(),
+            hidden: 0,
+            timestamp_digits: Vec::new(),
+            path: None,
+            is_replayed: false,
+            rows: None,
+            format: None,
+            dialect: Dialect::default(),
+            connector: Connector::Files,
+            route: Route::default(),
+            skips: false,
+            is_sink: false,
+            sink: SinkOptions::default(),
+            options: Vec::new(),
+            start: None,
+            end: None,
+            arrival: None,
+            watermark: None,
+            key: None,
+            tombstone: None,
+            sort: false,
+            settled: false,
+            dedupe_for: None,
+            allow_unsealed_end: false,
+        }
+    }
+}
+
+pub(crate) fn check_nulls(row: Row, columns: &[TableColumn]) -> std::result::Result<Row, String> {
+    match columns.iter().zip(&row).find(|(column, value)| !column.nullable && value.is_null()) {
+        Some((column, _)) => Err(format!("`{}` is NOT NULL, but is given NULL", column.name)),
+        None => Ok(row),
+    }
+}

@@ -1,0 +1,123 @@
+//! Takes a script through the phases of planning, to what it reads and its results.
+
+use super::bind::{Output, bind};
+use super::build::Feed;
+use super::catalog::Table;
+use super::error::Result;
+use super::expr::Direction;
+use super::lower::{Lowered, Settings, lower};
+use super::optimize::optimize;
+use super::plan::logical::LogicalPlan;
+use super::script::{Script, with_large_stack};
+use crate::data::{Row, Scale, Type};
+use crate::stream::{Revision, Stream};
+
+pub(crate) struct Plan {
+    /// There is at least one.
+    pub results: Vec<Answer>,
+    /// The tables that they read, in the order declared.
+    pub inputs: Vec<(Table, Feed)>,
+    pub scale: Scale,
+    pub revision: Revision,
+    /// Whether its revision has a rule that gives this script another answer than today's.
+    pub follows_old_rule: bool,
+}
+
+impl Plan {
+    /// An input that has no end, if there is one.
+    pub fn live_input(&self) -> Option<&Table> {
+        self.inputs.iter().map(|(table, _)| table).find(|table| table.is_live() && !table.is_replayed)
+    }
+}
+
+/// What a bare query gives, or what goes into one sink.
+pub(crate) struct Answer {
+    pub sink: Option<Table>,
+    pub stream: Stream<Row>,
+    pub columns: Vec<(String, Type)>,
+    /// With an ORDER BY: the same rows, each followed by its keys, and how those sort.
+    pub sorted: Option<(Stream<Row>, Vec<Direction>)>,
+}
+
+impl Answer {
+    pub fn name(&self) -> &str {
+        self.sink.as_ref().map_or("SELECT", |sink| &sink.name)
+    }
+}
+
+/// A phase of planning, whose result can be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// The logical plan as it was written, with its subqueries turned into joins.
+    Logical,
+    /// The same after the rewrites.
+    Optimized,
+    /// The operators that run it, and the schemas of their state.
+    Physical,
+}
+
+/// The result of each phase.
+struct Phases {
+    outputs: Vec<Output>,
+    written: LogicalPlan,
+    optimized: LogicalPlan,
+    lowered: Lowered,
+    scale: Scale,
+}
+
+impl Script {
+    /// Only its data tells the scale of a `changes` input, so with no `scale` this takes the first that fits.
+    pub fn plan(&self, scale: Option<Scale>, clips: bool) -> Result<Plan> {
+        with_large_stack(|| Ok(self.finish(self.compile(scale, clips)?)))
+    }
+
+    /// The plan after a phase, as text.
+    pub fn explain(&self, phase: Phase, scale: Option<Scale>, clips: bool) -> Result<String> {
+        with_large_stack(|| {
+            let phases = self.compile(scale, clips)?;
+            Ok(match phase {
+                Phase::Logical => phases.written.show(&self.tables),
+                Phase::Optimized => phases.optimized.show(&self.tables),
+                Phase::Physical => phases.lowered.plan.show(),
+            })
+        })
+    }
+
+    fn compile(&self, scale: Option<Scale>, clips: bool) -> Result<Phases> {
+        let declared = self.tables.iter().find_map(Table::scale);
+        let likely = declared.unwrap_or(if self.mentions_calendar { Scale::Timestamps } else { Scale::Ticks });
+        let other = if likely == Scale::Ticks { Scale::Timestamps } else { Scale::Ticks };
+        match scale {
+            Some(scale) => self.compile_on(scale, clips),
+            None => self.compile_on(likely, clips).or_else(|error| self.compile_on(other, clips).map_err(|_| error)),
+        }
+    }
+
+    fn compile_on(&self, scale: Scale, clips: bool) -> Result<Phases> {
+        let revision = self.revision;
+        let (written, outputs) = bind(&self.tables, &self.queries.views, &self.queries.statements, scale, revision)?;
+        let mut optimized = written.clone();
+        // The state in a checkpoint of format 1 is that of the plan before the rewrites.
+        if self.rewrites && revision == Revision::Current {
+            optimize(&mut optimized);
+        }
+        let lowered = lower(&optimized, &self.tables, Settings { scale, clips, revision })?;
+        Ok(Phases { outputs, written, optimized, lowered, scale })
+    }
+
+    fn finish(&self, Phases { outputs, lowered, scale, .. }: Phases) -> Plan {
+        let Lowered { plan, graph, follows_old_rule } = lowered;
+        let stream = |output: usize| graph.stream(plan.outputs[output]).clone();
+        let answer = |output: Output| Answer {
+            sink: output.sink.map(|sink| self.tables[sink].clone()),
+            stream: stream(output.rows),
+            columns: output.columns,
+            sorted: output.sorted.map(|(rows, directions)| (stream(rows), directions)),
+        };
+        let results = Vec::from_iter(outputs.into_iter().map(answer));
+        let fed =
+            graph.feeds.iter().filter(|(_, feed)| results.iter().any(|result| result.stream.reads(&feed.stream())));
+        let inputs = fed.map(|(&table, feed)| (self.tables[table].clone(), feed.clone())).collect();
+        Plan { results, inputs, scale, revision: self.revision, follows_old_rule }
+    }
+}

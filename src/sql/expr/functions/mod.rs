@@ -1,0 +1,121 @@
+//! The scalar functions whose arguments have fixed types. Each gives NULL if any argument is NULL.
+
+pub(crate) mod dates;
+pub(crate) mod numbers;
+pub(crate) mod text;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::data::{Type, Value};
+
+pub(crate) const MAX_ARGUMENTS: usize = 3;
+
+pub(crate) struct Scalar {
+    pub name: &'static str,
+    pub takes: &'static [Takes],
+    /// How many arguments must be given.
+    pub required: usize,
+    /// `None` is the type of the first argument.
+    pub gives: Option<Type>,
+    pub compute: Compute,
+}
+
+type Compute = fn(Arguments<'_>) -> Result<Value, String>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Takes {
+    Text,
+    Whole,
+    /// Any number, as a DOUBLE.
+    Real,
+    /// Any number, as it is.
+    Number,
+    /// An integer as it is, or another number as a DOUBLE.
+    Epoch,
+    Instant,
+    /// A literal such as `'yyyy-MM-dd'`, which the function is given in `strftime`'s spelling.
+    Pattern,
+}
+
+const fn scalar(name: &'static str, takes: &'static [Takes], gives: Type, compute: Compute) -> Scalar {
+    Scalar { name, takes, required: takes.len(), gives: Some(gives), compute }
+}
+
+impl Scalar {
+    const fn requiring(self, required: usize) -> Scalar {
+        Scalar { required, ..self }
+    }
+
+    pub fn all() -> impl Iterator<Item = &'static Scalar> {
+        [text::FUNCTIONS, numbers::FUNCTIONS, dates::FUNCTIONS].into_iter().flatten()
+    }
+
+    pub fn named(name: &str) -> Option<&'static Scalar> {
+        Scalar::all().find(|function| function.name == name)
+    }
+
+    /// As in `LPAD(text, integer, text)`.
+    pub fn signature(&self) -> String {
+        let parameters = self.takes.iter().enumerate().map(|(index, takes)| {
+            let word = match takes {
+                Takes::Text => "text",
+                Takes::Whole => "integer",
+                Takes::Real | Takes::Number | Takes::Epoch => "number",
+                Takes::Instant => "timestamp",
+                Takes::Pattern => "'pattern'",
+            };
+            let comma = if index == 0 { "" } else { ", " };
+            if index < self.required { format!("{comma}{word}") } else { format!(" [{comma}{word}]") }
+        });
+        format!("{}({})", self.name, parameters.collect::<String>())
+    }
+}
+
+impl PartialEq for Scalar {
+    fn eq(&self, other: &Scalar) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Scalar {}
+
+impl fmt::Debug for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// Values of the types that a function takes. The `maybe_` readers are for those that may be left out.
+#[derive(Clone, Copy)]
+pub(crate) struct Arguments<'a>(pub &'a [Cow<'a, Value>]);
+
+impl<'a> Arguments<'a> {
+    fn value(self, index: usize) -> &'a Value {
+        self.0.get(index).map_or(&Value::Null, |value| value)
+    }
+
+    fn maybe_text(self, index: usize) -> Option<&'a str> {
+        if let Value::String(text) = self.value(index) { Some(text) } else { None }
+    }
+
+    fn text(self, index: usize) -> &'a str {
+        self.maybe_text(index).unwrap_or_default()
+    }
+
+    fn maybe_whole(self, index: usize) -> Option<i64> {
+        self.value(index).integer()
+    }
+
+    fn whole(self, index: usize) -> i64 {
+        self.maybe_whole(index).unwrap_or_default()
+    }
+
+    fn maybe_real(self, index: usize) -> Option<f64> {
+        if let Value::Double(double) = self.value(index) { Some(double.get()) } else { None }
+    }
+
+    fn real(self, index: usize) -> f64 {
+        self.maybe_real(index).unwrap_or_default()
+    }
+}

@@ -1,0 +1,118 @@
+//! Frames, ranks and patterns: the operators to which the order of rows matters.
+//!
+//! Rows that never end and come in the order of their starts go through one scan. For any others, each snapshot of a
+//! partition is worked out whole.
+
+use itertools::Itertools;
+
+use super::offset::{FAR, Offset, least_spread, ticks_of};
+use super::stage::{Stage, as_exprs};
+use super::{Lowering, Rows};
+use crate::model::Span;
+use crate::sql::expr::{Direction, Expr};
+use crate::sql::plan::logical::{self, Framing, Labelled, Origin, Over, Ranking};
+use crate::sql::plan::physical::{Frames, Lifetime, Operator, Pattern, ScanInput, Timed};
+
+impl Lowering<'_> {
+    /// The rows as OVER reads them, and whether they never end and `order` is that of their starts. In the order of a
+    /// table's own time, a row still counts after it has ended.
+    fn for_over(&mut self, mut stage: Stage, order: &[(Expr, Direction)], over: &Over) -> (Stage, bool) {
+        let Some((key, direction)) = order.first().filter(|(_, direction)| !direction.is_descending && !over.is_limit)
+        else {
+            return (stage, false);
+        };
+        let offset = stage.offset(key);
+        if offset.least == 0 && self.reads_inserts(over.origin, stage.operator) {
+            stage.operator = self.add(Operator::Lifetime { input: stage.operator, change: Lifetime::Inserts });
+        }
+        let facts = self.facts(stage.operator);
+        // The key is NULL for a start of −∞, which a table's time column never is.
+        let places_nulls = direction.nulls_first || (over.origin != Origin::Other && stage.local(key) != Expr::Start);
+        (stage, offset.exact().is_some() && places_nulls && facts.is_endless() && !facts.timeless)
+    }
+
+    pub(super) fn frames(&mut self, stage: Stage, framing: &Framing, over: &Over) -> Stage {
+        let (stage, is_ordered) = self.for_over(stage, &framing.order, over);
+        // Ties go by the whole row, so that a result does not depend on what else is selected.
+        let is_own = |column: &usize| stage.layout[column] != Expr::Start || over.kept.contains(column);
+        let all = stage.layout.keys().copied().filter(is_own).collect_vec();
+        let mut values = as_exprs(&all);
+        let mut calls = Vec::new();
+        for (_, frame, measure) in &framing.calls {
+            let place = values.iter().position(|value| value == measure.argument()).unwrap_or(values.len());
+            if place == values.len() {
+                values.push(measure.argument().clone());
+            }
+            calls.push((*frame, measure.clone(), place));
+        }
+        // A scan's own order stands for the first key.
+        let order = &framing.order[usize::from(is_ordered)..];
+        let mut rows = self.sorted(&stage, &framing.partition, order, &values, &framing.label);
+        rows.rows
+            .schema
+            .extend(calls.iter().map(|(_, measure, place)| format!(", {}", measure.show(&format!("${place}")))));
+
+        let delay = match is_ordered {
+            true if calls.iter().any(|(frame, ..)| frame.looks_ahead()) => {
+                calls.iter().map(|(frame, ..)| frame.open_for()).max().unwrap_or(Span::ZERO)
+            }
+            true => Span::ZERO,
+            false => self.facts_of(&rows.rows).closes_after(),
+        };
+        let mut columns = stage.delayed(&stage.among(&over.kept), 0, ticks_of(delay));
+        columns.extend(framing.calls.iter().map(|(column, ..)| (*column, Offset::UNKNOWN)));
+        let kept = all.iter().positions(|column| over.kept.contains(column)).collect();
+        let spread = least_spread(columns.iter().map(|(_, offset)| *offset));
+        let operator = Frames { rows, calls, kept, is_ordered, spread, label: framing.label.clone() };
+        Stage::new(self.add(Operator::Frames(Box::new(operator))), columns)
+    }
+
+    /// Ranks every row, until a condition on the rank says how few will do.
+    pub(super) fn rank(&mut self, stage: Stage, ranking: &Ranking, over: &Over) -> Stage {
+        let (stage, is_ordered) = self.for_over(stage, &ranking.order, over);
+        let kept = stage.among(&over.kept);
+        let rows = self.sorted(&stage, &ranking.partition, &ranking.order, &as_exprs(&kept), &ranking.label);
+        // A row's rank changes when any other in its partition comes or goes.
+        let mut columns = stage.delayed(&kept, 0, ticks_of(self.facts_of(&rows.rows).closes_after()));
+        columns.push((ranking.column, Offset::UNKNOWN));
+        let operator =
+            Operator::Rank { rows: Box::new(rows), numbering: ranking.numbering, limit: u64::MAX, is_ordered };
+        Stage::new(self.add(operator), columns)
+    }
+
+    /// The `values` by partition, each with its `time`, for rows that do not start then.
+    pub(super) fn timed(
+        &self,
+        stage: &Stage,
+        partition: &[Expr],
+        (time, reach): (&Labelled, Span),
+        order: &[(Expr, Direction)],
+        values: &[Expr],
+    ) -> Timed {
+        let values = [values, std::slice::from_ref(&time.expr)].concat();
+        Timed { rows: self.sorted(stage, partition, order, &values, &time.label), reach, label: time.label.clone() }
+    }
+
+    pub(super) fn pattern(&mut self, pattern: &logical::Pattern) -> Rows {
+        let logical::Pattern { input, partition, time, ties, recognizer, is_rowtime, label } = pattern;
+        let stage = self.read(input);
+        let facts = self.facts(stage.operator);
+        let offset = stage.offset(&time.expr);
+        let is_ordered = offset.exact().is_some() && facts.is_endless() && !facts.timeless;
+        let values = input.all_columns().map(Expr::Column).collect_vec();
+        let rows = match is_ordered {
+            true => ScanInput::InOrder(self.sorted(&stage, partition, ties, &values, label)),
+            false => ScanInput::BySnapshot(self.timed(&stage, partition, (time, Span::ZERO), ties, &values)),
+        };
+        let wait = match recognizer.within.ticks() {
+            _ if recognizer.program.is_straight() => 0,
+            Some(within) => i128::from(within) - 1,
+            None => FAR,
+        };
+        let of_measure =
+            |&is_rowtime: &bool| if is_rowtime && is_ordered { offset.delayed(0, wait) } else { Offset::UNKNOWN };
+        let offsets = partition.iter().map(|_| Offset::UNKNOWN).chain(is_rowtime.iter().map(of_measure)).collect();
+        let operator = Pattern { rows, recognizer: recognizer.clone(), label: label.clone() };
+        Rows::new(self.add(Operator::Pattern(Box::new(operator))), offsets)
+    }
+}

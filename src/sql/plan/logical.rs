@@ -1,0 +1,525 @@
+//! The logical plan: what a script computes, with its names resolved and its subqueries turned into joins.
+//!
+//! A [`Relation`] has columns by position, and any number of readers. Within a SELECT, a tree of [`Node`]s has columns
+//! by [`ColumnId`]. A [`Read`] connects the two.
+
+use sqlparser::tokenizer::Span;
+
+use super::{ColumnId, ColumnNames, Condition};
+use crate::Frame;
+use crate::aggregate::Numbering;
+use crate::data::Row;
+use crate::model::{Hopping, Time};
+use crate::sql::catalog::TableColumn;
+use crate::sql::expr::pattern::Recognizer;
+use crate::sql::expr::{AggregateCall, Calendar, Columns, Direction, Expr};
+use crate::stream::{Layout, SetOperation};
+
+pub(crate) type RelationId = usize;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct LogicalPlan {
+    pub columns: ColumnNames,
+    /// Each comes after those that it reads.
+    pub relations: Vec<Relation>,
+    /// Those that the script's results are.
+    pub outputs: Vec<RelationId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Relation {
+    /// By its place among the script's tables.
+    Table(usize),
+    Values(Vec<Row>),
+    Select(Select),
+    UnionAll([RelationId; 2]),
+    Union([RelationId; 2]),
+    SetOperation {
+        operation: SetOperation,
+        is_all: bool,
+        inputs: [RelationId; 2],
+    },
+    Lifetime {
+        input: Read,
+        change: Lifetime,
+    },
+    /// The input's columns, and then `window_start`, `window_end` and `window_time`.
+    TimeWindows {
+        input: Read,
+        time: Labelled,
+        windows: TimeWindows,
+        label: String,
+    },
+    /// WINDOWS: the rows of a join with their periods, of which the last two `exprs` are the bounds.
+    Periods {
+        pairs: Node,
+        exprs: Vec<Expr>,
+        time: Expr,
+    },
+    /// Sessions, stagger windows and count windows. The last of those add `window_tie` too.
+    KeyWindows {
+        input: Read,
+        partition: Vec<Expr>,
+        time: Labelled,
+        layout: Layout,
+    },
+    Pattern(Box<Pattern>),
+    /// A row error for each NULL in one of a sink's columns that is NOT NULL.
+    CheckNulls {
+        input: RelationId,
+        columns: Vec<TableColumn>,
+        label: String,
+    },
+}
+
+/// An expression, with its text for errors.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Labelled {
+    pub expr: Expr,
+    pub label: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Read {
+    pub relation: RelationId,
+    /// One for each of the relation's.
+    pub columns: Vec<ColumnId>,
+    /// The column that reads its `valid_start`.
+    pub start: Option<ColumnId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Select {
+    pub input: Node,
+    pub exprs: Vec<Expr>,
+    pub coalesce: Coalesce,
+    pub label: String,
+}
+
+/// When equal rows whose events meet are joined into one event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coalesce {
+    Never,
+    /// If the rows are ranked and the rank is not selected. A row that only moved to another rank has not changed.
+    AfterRanking,
+    /// The same, and in any case. A subquery's value can change while the row that is made of it does not.
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Node {
+    Read(Read),
+    /// One row with no columns, valid at every instant.
+    OneRow,
+    /// The same rows, with their start as one more column.
+    WithStart {
+        input: Box<Node>,
+        column: ColumnId,
+    },
+    Filter {
+        input: Box<Node>,
+        conditions: Vec<Condition>,
+    },
+    /// Joins with subqueries that hold these columns whether or not they are read later. The columns that an outer join
+    /// holds decide which of its rows are equal.
+    Hold {
+        input: Box<Node>,
+        columns: Columns,
+    },
+    /// Columns that are computed where they are read, with no row made for them. The input's are gone afterwards.
+    Map {
+        input: Box<Node>,
+        columns: Vec<(ColumnId, Expr)>,
+        start: Option<ColumnId>,
+    },
+    Join(Box<Join>),
+    /// Inner joins in another order than they were `written`. What follows is planned from what the written order shows
+    /// of the columns, so that the order of joins cannot change a byte.
+    Reordered {
+        joins: Box<Node>,
+        written: Box<Node>,
+    },
+    Aggregate(Box<Aggregate>),
+    Frames {
+        input: Box<Node>,
+        frames: Framing,
+        over: Over,
+    },
+    Rank {
+        input: Box<Node>,
+        ranking: Ranking,
+        over: Over,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Join {
+    pub kind: JoinKind,
+    pub inputs: [Node; 2],
+    pub on: Vec<Condition>,
+    /// For a join to versions, the time of the left row at which they are valid.
+    pub as_of: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum JoinKind {
+    Inner,
+    Left,
+    Full,
+    Semi,
+    Anti,
+    /// A left join that fetches a subquery's value, and so never waits for a partner.
+    Lookup,
+}
+
+/// GROUP BY or DISTINCT.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Aggregate {
+    pub input: Node,
+    pub grouping: Grouping,
+    /// Rows with the keys of the groups that are there even while they are empty.
+    pub empty_groups: Option<Node>,
+    /// Whether its rows are distinct already, and it only joins their events. Rows that never end have no need of that.
+    pub only_coalesces: bool,
+    pub label: String,
+}
+
+/// Keys and aggregates, each with the column that holds it afterwards.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Grouping {
+    pub keys: Vec<(ColumnId, Expr)>,
+    pub calls: Vec<(ColumnId, AggregateCall)>,
+}
+
+/// What a frame or a rank needs to know of the query around it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Over {
+    /// The input's columns that are read later. A rank breaks its ties by them.
+    pub kept: Columns,
+    pub origin: Origin,
+    /// LIMIT ranks each snapshot, even in the order of a table's own time.
+    pub is_limit: bool,
+}
+
+/// What some rows are, which decides whether windows, patterns, frames and ranks see their ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// A table, or a filter or projection of one. A short call still counts in its hour.
+    Table,
+    /// The same of a table with a key. A version that has been replaced is gone.
+    Versions,
+    Other,
+}
+
+/// The calls with OVER that share a PARTITION BY and an ORDER BY, other than ranks.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Framing {
+    pub partition: Vec<Expr>,
+    pub order: Vec<(Expr, Direction)>,
+    /// Each with the column that holds its result afterwards.
+    pub calls: Vec<(ColumnId, Frame, Measure)>,
+    pub label: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Measure {
+    Total(AggregateCall),
+    /// The first or the last value.
+    Edge {
+        argument: Expr,
+        is_last: bool,
+        ignores_nulls: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Ranking {
+    /// The column that holds the rank afterwards.
+    pub column: ColumnId,
+    pub numbering: Numbering,
+    pub partition: Vec<Expr>,
+    pub order: Vec<(Expr, Direction)>,
+    pub label: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Lifetime {
+    Inserts,
+    /// How windows and patterns read rows of this origin.
+    ForWindows(Origin),
+    /// It adds the event's own start and end as two more columns.
+    Deletes,
+    Moving {
+        length: i64,
+        label: String,
+        place: Span,
+    },
+    Slice {
+        from: Time,
+        until: Time,
+        label: String,
+    },
+    /// The expressions may also read `end`, the column of `valid_end`.
+    Alter {
+        new_start: Expr,
+        duration: Expr,
+        end: ColumnId,
+        label: String,
+        place: Span,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum TimeWindows {
+    Tumbling { size: i64, offset: i64 },
+    Hopping(Hop),
+    Calendar(Calendar),
+}
+
+/// HOP or CUMULATE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Hop {
+    pub slide: i64,
+    pub size: i64,
+    pub offset: i64,
+    pub is_cumulative: bool,
+}
+
+impl Hop {
+    pub fn windows(self) -> Hopping {
+        Hopping::new(self.slide, self.size, self.offset, self.is_cumulative)
+    }
+}
+
+/// MATCH_RECOGNIZE. Its columns are the partition's keys, and then the measures.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pattern {
+    pub input: Read,
+    pub partition: Vec<Expr>,
+    pub time: Labelled,
+    pub ties: Vec<(Expr, Direction)>,
+    pub recognizer: Recognizer,
+    /// For each measure, whether it is `MATCH_ROWTIME()`.
+    pub is_rowtime: Vec<bool>,
+    pub label: String,
+}
+
+impl Read {
+    /// Its columns, and then its start.
+    pub fn all_columns(&self) -> impl Iterator<Item = ColumnId> {
+        self.columns.iter().copied().chain(self.start)
+    }
+}
+
+impl Measure {
+    pub fn argument(&self) -> &Expr {
+        match self {
+            Measure::Total(call) => &call.argument,
+            Measure::Edge { argument, .. } => argument,
+        }
+    }
+
+    pub fn argument_mut(&mut self) -> &mut Expr {
+        match self {
+            Measure::Total(call) => &mut call.argument,
+            Measure::Edge { argument, .. } => argument,
+        }
+    }
+}
+
+impl Grouping {
+    /// Those that it gives: its keys', and then its results'.
+    pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
+        self.keys.iter().map(|key| key.0).chain(self.calls.iter().map(|call| call.0))
+    }
+
+    /// Its keys, and its calls' arguments.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.keys.iter().map(|(_, key)| key).chain(self.calls.iter().map(|(_, call)| &call.argument))
+    }
+}
+
+impl Node {
+    pub fn filter(self, conditions: Vec<Condition>) -> Node {
+        if conditions.is_empty() { self } else { Node::Filter { input: Box::new(self), conditions } }
+    }
+
+    pub fn join(self, kind: JoinKind, right: Node, on: Vec<Condition>) -> Node {
+        Node::Join(Box::new(Join { kind, inputs: [self, right], on, as_of: None }))
+    }
+
+    pub fn aggregate(self, grouping: Grouping, label: impl Into<String>) -> Node {
+        let aggregate =
+            Aggregate { input: self, grouping, empty_groups: None, only_coalesces: false, label: label.into() };
+        Node::Aggregate(Box::new(aggregate))
+    }
+
+    /// The columns that can be read from it.
+    pub fn columns(&self) -> Columns {
+        let mut columns = Columns::new();
+        let mut to_visit = vec![self];
+        while let Some(node) = to_visit.pop() {
+            match node {
+                Node::Read(read) => columns.extend(read.all_columns()),
+                Node::OneRow => {}
+                Node::Map { columns: own, start, .. } => columns.extend(own.iter().map(|own| own.0).chain(*start)),
+                Node::Aggregate(aggregate) => columns.extend(aggregate.grouping.columns()),
+                Node::Frames { frames, over, .. } => {
+                    columns.extend(over.kept.iter().copied().chain(frames.calls.iter().map(|call| call.0)));
+                }
+                Node::Rank { ranking, over, .. } => columns.extend(over.kept.iter().copied().chain([ranking.column])),
+                Node::WithStart { input, column } => {
+                    columns.insert(*column);
+                    to_visit.push(input);
+                }
+                Node::Filter { .. } | Node::Hold { .. } | Node::Join(_) | Node::Reordered { .. } => {
+                    to_visit.extend(node.inputs())
+                }
+            }
+        }
+        columns
+    }
+
+    /// The nodes that are computed for it.
+    pub fn inputs(&self) -> Vec<&Node> {
+        match self {
+            Node::Read(_) | Node::OneRow => Vec::new(),
+            Node::WithStart { input, .. }
+            | Node::Filter { input, .. }
+            | Node::Hold { input, .. }
+            | Node::Map { input, .. }
+            | Node::Reordered { joins: input, .. }
+            | Node::Frames { input, .. }
+            | Node::Rank { input, .. } => vec![input],
+            Node::Join(join) => join.inputs.iter().collect(),
+            Node::Aggregate(aggregate) => [&aggregate.input].into_iter().chain(&aggregate.empty_groups).collect(),
+        }
+    }
+
+    pub fn inputs_mut(&mut self) -> Vec<&mut Node> {
+        match self {
+            Node::Read(_) | Node::OneRow => Vec::new(),
+            Node::WithStart { input, .. }
+            | Node::Filter { input, .. }
+            | Node::Hold { input, .. }
+            | Node::Map { input, .. }
+            | Node::Reordered { joins: input, .. }
+            | Node::Frames { input, .. }
+            | Node::Rank { input, .. } => vec![input],
+            Node::Join(join) => join.inputs.iter_mut().collect(),
+            Node::Aggregate(aggregate) => {
+                [&mut aggregate.input].into_iter().chain(&mut aggregate.empty_groups).collect()
+            }
+        }
+    }
+
+    /// It and all the nodes below it.
+    pub fn descendants(&self) -> Vec<&Node> {
+        let mut nodes = vec![self];
+        let mut visited = 0;
+        while let Some(node) = nodes.get(visited) {
+            nodes.extend(node.inputs());
+            visited += 1;
+        }
+        nodes
+    }
+
+    /// The expressions that it computes itself.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        fn keys<'e>(partition: &'e [Expr], order: &'e [(Expr, Direction)]) -> impl Iterator<Item = &'e Expr> {
+            partition.iter().chain(order.iter().map(|(key, _)| key))
+        }
+        match self {
+            Node::Read(_) | Node::OneRow | Node::WithStart { .. } | Node::Hold { .. } | Node::Reordered { .. } => {
+                Vec::new()
+            }
+            Node::Filter { conditions, .. } => conditions.iter().map(|condition| &condition.expr).collect(),
+            Node::Map { columns, .. } => columns.iter().map(|(_, expr)| expr).collect(),
+            Node::Join(join) => join.on.iter().map(|condition| &condition.expr).chain(&join.as_of).collect(),
+            Node::Aggregate(aggregate) => aggregate.grouping.exprs().collect(),
+            Node::Frames { frames, .. } => keys(&frames.partition, &frames.order)
+                .chain(frames.calls.iter().map(|call| call.2.argument()))
+                .collect(),
+            Node::Rank { ranking, .. } => keys(&ranking.partition, &ranking.order).collect(),
+        }
+    }
+}
+
+impl Relation {
+    /// The tree of nodes that it has, if any.
+    pub fn node(&self) -> Option<&Node> {
+        match self {
+            Relation::Select(Select { input: node, .. }) | Relation::Periods { pairs: node, .. } => Some(node),
+            _ => None,
+        }
+    }
+
+    pub fn node_mut(&mut self) -> Option<&mut Node> {
+        match self {
+            Relation::Select(Select { input: node, .. }) | Relation::Periods { pairs: node, .. } => Some(node),
+            _ => None,
+        }
+    }
+
+    /// The relations that it reads, each as often as it does.
+    pub fn inputs(&self) -> Vec<RelationId> {
+        match self {
+            Relation::Table(_) | Relation::Values(_) => Vec::new(),
+            Relation::UnionAll(inputs) | Relation::Union(inputs) | Relation::SetOperation { inputs, .. } => {
+                inputs.to_vec()
+            }
+            Relation::Lifetime { input, .. }
+            | Relation::TimeWindows { input, .. }
+            | Relation::KeyWindows { input, .. } => vec![input.relation],
+            Relation::Pattern(pattern) => vec![pattern.input.relation],
+            Relation::CheckNulls { input, .. } => vec![*input],
+            Relation::Select(Select { input: node, .. }) | Relation::Periods { pairs: node, .. } => {
+                let read = |node: &Node| if let Node::Read(read) = node { Some(read.relation) } else { None };
+                node.descendants().into_iter().filter_map(read).collect()
+            }
+        }
+    }
+}
+
+impl LogicalPlan {
+    pub fn add(&mut self, relation: Relation) -> RelationId {
+        self.relations.push(relation);
+        self.relations.len() - 1
+    }
+
+    /// For each relation, how often the outputs read it, directly or through others.
+    pub fn reader_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.relations.len()];
+        for &output in &self.outputs {
+            counts[output] += 1;
+        }
+        for (id, relation) in self.relations.iter().enumerate().rev() {
+            if counts[id] > 0 {
+                for input in relation.inputs() {
+                    counts[input] += 1;
+                }
+            }
+        }
+        counts
+    }
+
+    /// Whether a node's rows are those of a ranking, with nothing but filters and projections since.
+    pub fn is_ranked<'p>(&'p self, mut node: &'p Node) -> bool {
+        loop {
+            node = match node {
+                Node::Rank { .. } => return true,
+                Node::WithStart { input, .. } | Node::Filter { input, .. } | Node::Map { input, .. } => input,
+                Node::Aggregate(aggregate) if aggregate.only_coalesces => &aggregate.input,
+                Node::Read(read) if let Relation::Select(select) = &self.relations[read.relation] => &select.input,
+                _ => return false,
+            };
+        }
+    }
+}
+
+impl Join {
+    /// Whether its inputs can trade places with those of other such joins.
+    pub fn is_plain_inner(&self) -> bool {
+        self.kind == JoinKind::Inner && self.as_of.is_none()
+    }
+}

@@ -1,0 +1,11 @@
+//! The two plans, as plain data: what a script means, and which operators compute that.
+
+mod columns;
+mod conditions;
+pub(super) mod logical;
+pub(super) mod physical;
+mod show_logical;
+mod show_physical;
+
+pub(super) use columns::{ColumnId, ColumnNames};
+pub(super) use conditions::{Condition, place_conditions, read_by};

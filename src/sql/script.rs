@@ -1,0 +1,169 @@
+//! Cuts a script into its tables, views and queries.
+
+use sqlparser::ast::{self, Ident};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
+
+use super::bind::{Statement, Target, View};
+use super::catalog::Table;
+use super::error::{Result, SqlError};
+use super::parse::{Reader, keyword_of};
+use crate::stream::Revision;
+
+const STATEMENT_SET: [&[&str]; 3] =
+    [&["EXECUTE", "STATEMENT", "SET", "BEGIN"], &["BEGIN", "STATEMENT", "SET"], &["END"]];
+
+/// Runs a phase that recurses over a query. Within the script's limits it fits this stack, whatever the caller's is. Only
+/// the pages that it touches take memory.
+pub(super) fn with_large_stack<T>(phase: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 20, 256 << 20, phase)
+}
+
+pub(crate) struct Script {
+    pub tables: Vec<Table>,
+    pub(super) queries: Queries,
+    /// Whether the text speaks of dates, timestamps or intervals.
+    pub(super) mentions_calendar: bool,
+    pub revision: Revision,
+    /// Whether its plan is rewritten. The reference engine runs the plan that is not, and so checks the rewrites.
+    pub rewrites: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Queries {
+    pub views: Vec<View>,
+    pub statements: Vec<Statement>,
+}
+
+/// A run of thousands of ORs is a syntax tree as deep.
+impl Drop for Queries {
+    fn drop(&mut self) {
+        with_large_stack(|| {
+            self.views.clear();
+            self.statements.clear();
+        });
+    }
+}
+
+impl Script {
+    pub fn parse(text: &str) -> Result<Script> {
+        with_large_stack(|| Script::read(&mut Reader::new(text)?))
+    }
+
+    fn read(reader: &mut Reader) -> Result<Script> {
+        let mut script = Script {
+            tables: Vec::new(),
+            queries: Queries::default(),
+            mentions_calendar: reader.mentions_calendar(),
+            revision: Revision::Current,
+            rewrites: true,
+        };
+        loop {
+            // All of a script's INSERTs run together, so the brackets of a statement set say nothing more.
+            while reader.parser.consume_token(&Token::SemiColon)
+                || STATEMENT_SET.iter().any(|words| reader.words(words))
+            {}
+            if reader.parser.peek_token().token == Token::EOF {
+                break;
+            }
+            script.statement(reader)?;
+            if reader.parser.peek_token().token != Token::EOF {
+                reader.take(|parser| parser.expect_token(&Token::SemiColon))?;
+            }
+        }
+        if script.queries.statements.is_empty() {
+            return Err(SqlError::new(Span::empty(), "the script has no query").help("end it with a SELECT"));
+        }
+        Ok(script)
+    }
+
+    fn statement(&mut self, reader: &mut Reader) -> Result<()> {
+        let first = reader.parser.peek_token();
+        let (earlier, follows_query) =
+            (self.queries.statements.len(), self.queries.statements.iter().any(|own| own.target.is_none()));
+        self.any_statement(reader, &first)?;
+        // The query is a standing one, so an input may be filled after it as well as before.
+        if follows_query && (self.queries.statements.len() > earlier || keyword_of(&first) == Keyword::CREATE) {
+            let help = "a script has one query without INSERT INTO, and only VALUES may be inserted after it; make the \
+                        others views, or give them sinks";
+            return Err(SqlError::new(first.span, "this statement comes after the query").help(help));
+        }
+        Ok(())
+    }
+
+    fn any_statement(&mut self, reader: &mut Reader, first: &TokenWithSpan) -> Result<()> {
+        if reader.words(&["CREATE"]) {
+            return self.create(reader);
+        }
+        if reader.words(&["INSERT", "INTO"]) || reader.words(&["EXECUTE", "INSERT", "INTO"]) {
+            return self.insert(reader, first.span);
+        }
+        if reader.words(&["INSERT", "OVERWRITE"]) {
+            return Err(
+                SqlError::unsupported(first.span, "INSERT OVERWRITE").help("INSERT INTO replaces a sink's file")
+            );
+        }
+        reader
+            .refuse(&["SET", "RESET", "DROP", "ALTER", "USE", "UPDATE", "DELETE", "SHOW", "DESCRIBE", "EXPLAIN"], "")?;
+        self.queries.statements.push(Statement {
+            target: None,
+            query: reader.take(Parser::parse_query)?,
+            span: first.span,
+        });
+        Ok(())
+    }
+
+    fn create(&mut self, reader: &mut Reader) -> Result<()> {
+        reader.words(&["TEMPORARY"]);
+        reader.refuse(&["FUNCTION", "CATALOG", "DATABASE", "MATERIALIZED", "MODEL"], "CREATE ")?;
+        let kinds = [Keyword::TABLE, Keyword::VIEW, Keyword::STREAM];
+        let kind = reader.take(|parser| parser.expect_one_of_keywords(&kinds))?;
+        let may_exist = reader.words(&["IF", "NOT", "EXISTS"]);
+        let name = reader.take(Parser::parse_identifier)?;
+        let mut taken =
+            self.tables.iter().map(|table| &table.name).chain(self.queries.views.iter().map(|view| &view.name.value));
+        let exists = taken.any(|other| *other == name.value);
+        if exists && !may_exist {
+            return Err(SqlError::new(name.span, format!("`{}` is declared twice", name.value)).help("rename one"));
+        }
+        match kind {
+            Keyword::TABLE if exists => drop(Table::parse(name, reader)?),
+            Keyword::TABLE => self.tables.push(Table::parse(name, reader)?),
+            _ if exists => drop(view(reader, name)?),
+            _ => self.queries.views.push(view(reader, name)?),
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, reader: &mut Reader, span: Span) -> Result<()> {
+        let name = reader.take(Parser::parse_identifier)?;
+        let second = reader.parser.peek_nth_token(1);
+        let opens_query = second.token == Token::LParen
+            || [Keyword::SELECT, Keyword::WITH, Keyword::VALUES].contains(&keyword_of(&second));
+        let columns = if opens_query { Vec::new() } else { reader.names()? };
+        let (target, query) = (Target::new(&self.tables, &name, &columns)?, reader.take(Parser::parse_query)?);
+        let table = &mut self.tables[target.table];
+        let is_bare =
+            query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
+        match &*query.body {
+            ast::SetExpr::Values(values) if is_bare && table.takes_values() && !table.is_sink => {
+                let rows = target.rows(table, values)?;
+                table.rows.get_or_insert_default().extend(rows);
+            }
+            _ => {
+                table.check_writable(&name)?;
+                table.is_sink = true;
+                self.queries.statements.push(Statement { target: Some(target), query, span });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn view(reader: &mut Reader, name: Ident) -> Result<View> {
+    let columns = reader.names()?;
+    reader.skip_comment()?;
+    reader.take(|parser| parser.expect_keyword(Keyword::AS))?;
+    Ok(View { name, columns, query: reader.take(Parser::parse_query)? })
+}
