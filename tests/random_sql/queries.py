@@ -16,6 +16,13 @@ CREATE TABLE keyed (k INT, v INT, t BIGINT, seen BIGINT, gone AS v = 3, PRIMARY 
 CREATE TABLE fixed (k INT, v INT, t BIGINT) WITH ('path' = 'fixed.csv');
 """
 
+# From an integer to another type, keeping the order, and back.
+ENCODINGS = [
+    ("'é' || CAST({} + 5000000 AS STRING)", "CAST(SUBSTRING({}, 2) AS BIGINT) - 5000000"),
+    ("CAST({} * 0.25 AS DECIMAL(12, 2))", "CAST({} * 4 AS BIGINT)"),
+    ("TO_TIMESTAMP_LTZ({} * 1000, 3)", "TIMESTAMPDIFF(SECOND, TIMESTAMP '1970-01-01 00:00:00', {})"),
+]
+
 
 @dataclass(frozen=True)
 class Query:
@@ -48,6 +55,7 @@ class Maker:
         makers: list[Callable[[int], Query]] = [self.filtered, self.grouped, self.joined, self.joined, self.combined]
         makers += [self.windowed, self.windowed, self.ranked, self.limited, self.asking, self.asking, self.interval]
         makers += [self.framed, self.framed, self.key_windowed, self.key_windowed, self.as_of]
+        makers += [self.chained, self.typed, self.typed]
         return self.rng.choice(makers)(depth - 1) if depth > 0 else self.table()
 
     def part(self, depth: int) -> Query:
@@ -102,6 +110,32 @@ class Maker:
         text = f"SELECT {columns} FROM ({{}}) l {kind} JOIN ({{}}) r ON {on} {where}"
         query = both(text, self.part(depth), self.part(depth))
         return replace(query, waits=query.waits or (kind != "" and ".t" in on))
+
+    def chained(self, depth: int) -> Query:
+        """Inner joins of several inputs, which are written in an order that may need a cross product."""
+        names = ["a", "b", "c", "d"][: self.rng.randint(3, 4)]
+        conditions = [self.matching(self.pick(*names[:index]), names[index]) for index in range(1, len(names))]
+        self.rng.shuffle(conditions)
+        self.rng.shuffle(names)
+        inputs = ", ".join(f"({{}}) {name}" for name in names)
+        columns = ", ".join(f"{self.pick(*names)}.{column} AS {column}" for column in "kvt")
+        parts = [self.part(depth), *(self.table() for _ in names[1:])]
+        return both(f"SELECT {columns} FROM {inputs} WHERE {' AND '.join(conditions)}", *parts)
+
+    def typed(self, depth: int) -> Query:
+        """An operator with state, which in our spelling holds strings, decimals and timestamps in place of integers."""
+        k, v, t = (self.rng.choice(ENCODINGS) for _ in range(3))
+        encoded = f"SELECT {k[0].format('k')} AS k, {v[0].format('v')} AS v, {t[0].format('t')} AS t FROM ({{}}) r"
+        decoded = f"SELECT {k[1].format('k')} AS k, {v[1].format('v')} AS v, {t[1].format('t')} AS t FROM ({{}}) r"
+        text = self.pick(
+            "SELECT k, MAX(v) AS v, MIN(t) AS t FROM ({0}) r GROUP BY k",
+            "SELECT l.k AS k, r.v AS v, l.t AS t FROM ({0}) l LEFT JOIN ({1}) r ON l.k = r.k AND l.v <= r.v",
+            "SELECT * FROM ({0}) l EXCEPT SELECT * FROM ({1}) r",
+            "SELECT k, v, t FROM (SELECT *, RANK() OVER (PARTITION BY k ORDER BY v DESC, t) AS n FROM ({0}) r) r WHERE n < 3",
+        )
+        parts = [self.part(depth), self.part(depth)]
+        ours = text.format(*(encoded.format(part.ours) for part in parts))
+        return replace(both(text, *parts), ours=decoded.format(ours))
 
     def interval(self, _depth: int) -> Query:
         least, kind = self.rng.randint(-4, 2), self.pick("LEFT", "RIGHT", "FULL")
