@@ -61,6 +61,11 @@ impl<V> Move<V> {
     }
 }
 
+/// A sort is much code. Outside the operator it is compiled once for each type of value, whatever the key and aggregate.
+fn sort_earliest_last<V>(late: &mut [(Slot, Move<V>)]) {
+    late.sort_unstable_by_key(|(slot, step)| std::cmp::Reverse((*slot, step.order())));
+}
+
 struct Group<V, A: Aggregate<V>> {
     /// The values that are valid just before `played`.
     bag: Bag<V, A>,
@@ -185,7 +190,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> Reduce<K, V, A> {
     #[inline(never)]
     fn repair(&mut self, output: &mut Batch<(K, A::Output)>) {
         let Reduce { late, rewound, replayed, bags, pasts, .. } = self;
-        late.sort_unstable_by_key(|(slot, step)| std::cmp::Reverse((*slot, step.order())));
+        sort_earliest_last(late);
         while let Some(&(slot, Move { time: from, .. })) = late.last() {
             let ((key, group), aggregate) = (self.groups.with_key(slot), &*self.aggregate);
             pasts.edit(group, |Group { bag, past, told, .. }| {

@@ -42,6 +42,11 @@ pub(crate) struct Scan<K, V, M: Machine<V>> {
     ends: Ends,
 }
 
+/// A sort is much code. Outside the operator it is compiled once for each type of value, whatever the machine.
+fn sort_earliest_last<V: Ord>(edits: &mut [(Slot, Edit<V>)]) {
+    edits.sort_unstable_by(|a, b| b.cmp(a));
+}
+
 struct Group<V, S> {
     tape: Tape<V, S>,
     /// How many of its edits are waiting or ready.
@@ -176,7 +181,7 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
         }
         self.played = frontier.due;
         self.ready.extend(std::iter::from_fn(|| self.waiting.pop_before(frontier.due)));
-        self.ready.sort_unstable_by(|a, b| b.cmp(a));
+        sort_earliest_last(&mut self.ready);
         while let Some(&(slot, _)) = self.ready.last() {
             self.play(slot, frontier, output);
         }

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::model::{Data, Event, History, Time};
+use crate::model::{Change, Data, Event, History, Time};
 use crate::scan::{Machine, Turn, timer_fault};
 
 /// Each event gives one event for each row of `rows(row)`, with the same lifetime.
@@ -102,6 +102,13 @@ pub(crate) fn in_order_by_key<K: Ord, V: Ord>(rows: impl Iterator<Item = (K, Tim
 }
 
 pub(crate) fn scan_in_order<V, M: Machine<V>>(machine: &M, values: &[(Time, V)]) -> Result<History<M::Output>, String> {
+    history_of(machine_output(machine, values)?)
+}
+
+pub(crate) fn machine_output<V, M: Machine<V>>(
+    machine: &M,
+    values: &[(Time, V)],
+) -> Result<Vec<Change<M::Output>>, String> {
     let (mut state, mut turn) = (M::State::default(), Turn::at(Time::NEG_INFINITY));
     for (start, value) in values.iter().map(|(start, value)| (*start, Some(value))).chain([(Time::INFINITY, None)]) {
         for in_a_row in 1.. {
@@ -115,8 +122,12 @@ pub(crate) fn scan_in_order<V, M: Machine<V>>(machine: &M, values: &[(Time, V)])
         turn.now = start;
         value.into_iter().for_each(|value| machine.on_event(&mut state, value, &mut turn));
     }
+    Ok(turn.said)
+}
+
+pub(crate) fn history_of<O: Data>(changes: Vec<Change<O>>) -> Result<History<O>, String> {
     let mut output = History::new();
-    for change in turn.said {
+    for change in changes {
         let start = change.start;
         output.apply(change).map_err(|_| format!("it closed an event that began at {start} twice"))?;
     }

@@ -69,7 +69,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// ```
     pub fn reduce<A: Aggregate<V>>(&self, aggregate: A) -> Stream<(K, A::Output)> {
         let aggregate = Arc::new(aggregate);
-        let mut reduced = self.reduce_shared(Arc::clone(&aggregate));
+        let mut reduced = self.reduce_with(Arc::clone(&aggregate), add_panes_or_reduce::<K, V, A>);
         if let Some(Slices { once, hopping, with_window }) = &self.node.slices
             && let Some(with_window) = with_window.downcast_ref::<WithWindow<K>>()
         {
@@ -94,11 +94,17 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// A `reduce` of a stream that is not of overlapping windows. Their operator is large, and is not compiled for it.
     pub(crate) fn reduce_unsliced<A: Aggregate<V>>(&self, aggregate: A) -> Stream<(K, A::Output)> {
-        self.reduce_shared(Arc::new(aggregate))
+        self.reduce_with(Arc::new(aggregate), add_panes_or_reduce::<K, V, A>)
     }
 
-    fn reduce_shared<A: Aggregate<V>>(&self, aggregate: Arc<A>) -> Stream<(K, A::Output)> {
-        let logic = ReduceLogic { aggregate, input: self.facts(), row: PhantomData::<(K, V)> };
+    /// The same for a stream whose events may end, which has no panes either. So only one operator is compiled for it.
+    pub(crate) fn reduce_ending<A: Aggregate<V>>(&self, aggregate: A) -> Stream<(K, A::Output)> {
+        debug_assert!(!self.facts().has_panes());
+        self.reduce_with(Arc::new(aggregate), add_reduce::<K, V, A>)
+    }
+
+    fn reduce_with<A: Aggregate<V>>(&self, aggregate: Arc<A>, add: AddOperator<A>) -> Stream<(K, A::Output)> {
+        let logic = ReduceLogic { aggregate, add, input: self.facts(), row: PhantomData::<(K, V)> };
         self.derive(Kind::Reduce, self.facts().of_reduce(), logic)
     }
 }
@@ -203,21 +209,41 @@ fn tag_side<K: Data, V: Data, S: Data>(
     wiring.stateless(input, move |input, _| map(input, |(key, value): (K, V), _| (key, tag(value))))
 }
 
+/// Adds a worker's operator for an aggregate, given the facts of its input.
+type AddOperator<A> = fn(Arc<A>, Facts, Vec<Edge>, &mut Pipeline) -> Edge;
+
+fn add_reduce<K: Data, V: Data, A: Aggregate<V>>(
+    aggregate: Arc<A>,
+    input: Facts,
+    inputs: Vec<Edge>,
+    wiring: &mut Pipeline,
+) -> Edge {
+    wiring.keyed(inputs, Reduce::<K, V, A>::new(aggregate, input.is_permanent(), input.closes_after(), input.heap()))
+}
+
+fn add_panes_or_reduce<K: Data, V: Data, A: Aggregate<V>>(
+    aggregate: Arc<A>,
+    input: Facts,
+    inputs: Vec<Edge>,
+    wiring: &mut Pipeline,
+) -> Edge {
+    if input.has_panes() {
+        wiring.keyed(inputs, Panes::<K, V, A>::new(aggregate, input.is_permanent(), input.heap()))
+    } else {
+        add_reduce::<K, V, A>(aggregate, input, inputs, wiring)
+    }
+}
+
 struct ReduceLogic<K, V, A> {
     aggregate: Arc<A>,
+    add: AddOperator<A>,
     input: Facts,
     row: PhantomData<(K, V)>,
 }
 
 impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for ReduceLogic<K, V, A> {
     fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        let (aggregate, permanent) = (Arc::clone(&self.aggregate), self.input.is_permanent());
-        let heap = self.input.heap();
-        if self.input.has_panes() {
-            wiring.keyed(inputs, Panes::<K, V, A>::new(aggregate, permanent, heap))
-        } else {
-            wiring.keyed(inputs, Reduce::<K, V, A>::new(aggregate, permanent, self.input.closes_after(), heap))
-        }
+        (self.add)(Arc::clone(&self.aggregate), self.input, inputs, wiring)
     }
 
     fn veil(&self, own_node: &Arc<Node>, delay: Span) -> Option<Node> {

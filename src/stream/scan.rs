@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::model::{Change, Data, Event, Span, Time};
+use crate::model::{Change, Data, Span, Time};
 use crate::operators::scan::Scan;
 use crate::reference;
 use crate::scan::expiring::Expiring;
@@ -122,9 +122,9 @@ pub(crate) fn meaning_of<K: Data, V: Data, M: Machine<V>>(machine: &Arc<M>) -> L
     let (defined, stepped) = (Arc::clone(machine), Arc::clone(machine));
     let events = move |key: &AnyRow, rows: &[(Time, AnyRow)]| {
         let values = Vec::from_iter(rows.iter().map(|(start, row)| (*start, row.get::<(K, V)>().1.clone())));
-        let events = reference::scan_in_order(&*defined, &values)?;
-        let keyed = |event: &Event<M::Output>| event.with_row(AnyRow::new((key.cloned::<K>(), event.row.clone())));
-        Ok(events.iter().map(keyed).collect())
+        let changes = reference::machine_output(&*defined, &values)?;
+        let keyed = |change: &Change<M::Output>| change.with_row(AnyRow::new((key.cloned::<K>(), change.row.clone())));
+        reference::history_of(changes.iter().map(keyed).collect())
     };
     let new_machine = move |key: &AnyRow| -> Box<dyn AnyMachine> {
         Box::new(Running::<K, V, M> { machine: Arc::clone(&stepped), key: key.cloned(), state: Default::default() })

@@ -27,7 +27,7 @@ impl<R: Data> Stream<R> {
         if self.facts().is_endless() {
             return self.clone();
         }
-        self.keyed_by_row(false).reduce_unsliced(Tally(|copies, _| copies)).labelled("count equal rows").spelt_out()
+        self.keyed_by_row(false).reduce_ending(Tally(|copies, _| copies)).labelled("count equal rows").spelt_out()
     }
 
     /// Each row that is valid, once. Like those of the four below, the results are maximal intervals.
@@ -179,7 +179,7 @@ impl<R: Data> Stream<(R, u64)> {
             let all = split.iter().fold(own, |own, split| own.union(split));
             // Blocks begin and end where counts do, so their keys close when those do.
             let all = all.assuming(|facts| *facts = Facts { has_one_key: false, ..self.facts() });
-            wider = Some(all.reduce_unsliced(Max).labelled(format!("copies, by {width}")));
+            wider = Some(all.reduce_ending(Max).labelled(format!("copies, by {width}")));
         }
         wider.map_or_else(|| self.repeated(), |copies| copies.rows_of(|((row, _), _)| [row]))
     }

@@ -20,15 +20,16 @@ use timely::worker::Worker;
 use crate::consistency::Schedule;
 use crate::engine::checking::CheckingEngine;
 use crate::engine::local_worker;
-use crate::model::{Change, Data, Event, History, Span, Time};
+use crate::model::{Change, Event, History, Span, Time};
 use crate::operators::flat_map::Fault;
 use crate::operators::{Frontier, Size, Stamped};
 use crate::scan::timer_fault;
 use crate::stream::graph::Graph;
-use crate::stream::graph::logical_op::{AnyBag, AnyMachine, AnyRow, LogicalOp};
+use crate::stream::graph::logical_op::{AnyBag, AnyMachine, AnyRow, KeyOf, LogicalOp};
 use crate::stream::pipeline::task::Response;
 
-type Events<'s, R = AnyRow> = VecCollection<'s, u64, Event<R>, isize>;
+type Events<'s> = VecCollection<'s, u64, Event<AnyRow>, isize>;
+type KeyLogic = dyn Fn(&AnyRow, &[(&Event<AnyRow>, isize)], &mut Updates);
 type Updates = Vec<(Event<AnyRow>, isize)>;
 
 pub(crate) struct DifferentialEngine {
@@ -62,7 +63,7 @@ impl DifferentialEngine {
             let twin = Twin { batch: Rc::clone(&batch), probe: &probe, failure: Rc::clone(&failure) };
             let inputs = sources.iter_mut().map(|source| source.to_collection(scope)).collect();
             let output = graph.fold(inputs, |node, inputs| twin.operator(node.logic.meaning(), node.facts.lag, inputs));
-            twin.report(output, |response| &mut response.changes);
+            twin.report(output, |response, change| response.changes.push(change));
         });
         DifferentialEngine { sources, probe, worker, batch, held: 0, failure }
     }
@@ -114,52 +115,82 @@ impl Twin<'_> {
         match meaning {
             LogicalOp::Source(_) => input,
             LogicalOp::FlatMap(rows) => {
-                let images = input.map(move |Event { start, end, row }| (start, end, rows(&row, start)));
-                let faults = images.clone().flat_map(|(start, end, rows)| Some(Event::new(start, end, rows.err()?)));
-                self.report::<Fault>(faults, |response| &mut response.faults);
-                images
-                    .flat_map(|(start, end, rows)| rows.into_iter().flatten().map(move |row| Event { start, end, row }))
+                let rows = Rc::new(rows);
+                let of_faults = Rc::clone(&rows);
+                let faults = expand(
+                    input.clone(),
+                    Box::new(move |event| match of_faults(&event.row, event.start) {
+                        Ok(_) => Vec::new(),
+                        Err(fault) => vec![event.with_row(AnyRow::new(fault))],
+                    }),
+                );
+                self.report(faults, |response, Stamped { step, change }| {
+                    response.faults.push(Stamped { step, change: change.with_row(change.row.cloned::<Fault>()) });
+                });
+                expand(
+                    input,
+                    Box::new(move |event| {
+                        rows(&event.row, event.start).into_iter().flatten().map(|row| event.with_row(row)).collect()
+                    }),
+                )
             }
-            LogicalOp::AlterLifetime(lifetime) => input.flat_map(move |Event { start, end, row }| {
-                let (start, end) = lifetime(&row, start, end);
-                (start < end).then_some(Event { start, end, row })
-            }),
+            LogicalOp::AlterLifetime(lifetime) => expand(
+                input,
+                Box::new(move |Event { start, end, row }| {
+                    let (start, end) = lifetime(&row, start, end);
+                    if start < end { vec![Event { start, end, row }] } else { Vec::new() }
+                }),
+            ),
             LogicalOp::Union => input.concatenate(inputs),
             LogicalOp::Join { keys: [left_key, right_key], pair } => {
-                let left = self.counted(input).map(move |event| (left_key(&event.row), event));
-                let right = self.counted(inputs.remove(0)).map(move |event| (right_key(&event.row), event));
+                let left = self.keyed(input, left_key);
+                let right = self.keyed(inputs.remove(0), right_key);
                 let pairs = left.join_map(right, move |_, left, right| {
                     let (start, end) = (left.start.max(right.start), left.end.min(right.end));
                     (start < end).then(|| pair(&left.row, &right.row)).flatten().map(|row| Event { start, end, row })
                 });
                 pairs.flat_map(|event| event)
             }
-            LogicalOp::Reduce { key, new_bag, .. } => {
-                let keyed = self.counted(input).map(move |event| (key(&event.row), event));
-                let results = keyed.reduce(move |key, events, results| sweep(key, events, &mut *new_bag(), results));
-                self.by_step(results.map(|(_, event)| event), lag, veil())
-            }
+            LogicalOp::Reduce { key, new_bag, .. } => self.by_key(
+                input,
+                key,
+                lag,
+                Box::new(move |key, events, results| sweep(key, events, &mut *new_bag(), results)),
+            ),
             LogicalOp::Scan { key, new_machine, .. } => {
-                let keyed = self.counted(input).map(move |event| (key(&event.row), (event.start, event.row)));
                 let failure = Rc::clone(&self.failure);
-                let results = keyed.reduce(move |key, rows, results| {
-                    if failure.get().is_none()
-                        && let Err(why) = drive(&mut *new_machine(key), rows, results)
-                    {
-                        failure.get_or_init(|| why);
-                        results.clear();
-                    }
-                });
-                self.by_step(results.map(|(_, event)| event), lag, veil())
+                self.by_key(
+                    input,
+                    key,
+                    lag,
+                    Box::new(move |key, events, results| {
+                        if failure.get().is_none()
+                            && let Err(why) = drive(&mut *new_machine(key), events, results)
+                        {
+                            failure.get_or_init(|| why);
+                            results.clear();
+                        }
+                    }),
+                )
             }
             LogicalOp::Veil(delay) => {
                 let mut veil = veil();
-                self.by_step(input, lag, move |frontier, updates| veil(frontier.delayed(delay), updates))
+                self.by_step(input, lag, Box::new(move |frontier, updates| veil(frontier.delayed(delay), updates)))
             }
             LogicalOp::Custom(output) => {
-                self.by_step(self.counted(input), lag, from_scratch(output, Rc::clone(&self.failure)))
+                self.by_step(self.counted(input), lag, Box::new(from_scratch(output, Rc::clone(&self.failure))))
             }
         }
+    }
+
+    fn keyed<'s>(&self, events: Events<'s>, key: KeyOf) -> VecCollection<'s, u64, (AnyRow, Event<AnyRow>), isize> {
+        self.counted(events).map(move |event| (key(&event.row), event))
+    }
+
+    /// The results that `logic` gives for all of each key's events, as far as they are due.
+    fn by_key<'s>(&self, events: Events<'s>, key: KeyOf, lag: Span, logic: Box<KeyLogic>) -> Events<'s> {
+        let results = self.keyed(events, key).reduce(move |key, events, results| logic(key, events, results));
+        self.by_step(results.map(|(_, event)| event), lag, Box::new(veil()))
     }
 
     fn counted<'s>(&self, events: Events<'s>) -> Events<'s> {
@@ -170,14 +201,16 @@ impl Twin<'_> {
         events.inspect(count).probe_with(self.probe)
     }
 
-    /// Adds each step's net updates to a list of the response, once the step is over.
-    fn report<R: Data>(&self, events: Events<'_, R>, list: fn(&mut Response<AnyRow>) -> &mut Vec<Stamped<R>>) {
+    /// Lets `add` put each step's net updates in the response, once the step is over.
+    fn report(&self, events: Events<'_>, add: fn(&mut Response<AnyRow>, Stamped<AnyRow>)) {
         let batch = Rc::clone(&self.batch);
-        let record = move |(event, step, copies): &(Event<R>, u64, isize)| {
+        let record = move |(event, step, copies): &(Event<AnyRow>, u64, isize)| {
             let batch = &mut *batch.borrow_mut();
             let change = if *copies > 0 { Change::insert(event.clone()) } else { Change::remove(event.clone()) };
             let stamped = Stamped { step: (step - batch.first_step) as u32, change };
-            list(&mut batch.response).extend(iter::repeat_n(stamped, copies.unsigned_abs()));
+            for copy in iter::repeat_n(stamped, copies.unsigned_abs()) {
+                add(&mut batch.response, copy);
+            }
         };
         events.consolidate().inspect(record).probe_with(self.probe);
     }
@@ -187,7 +220,7 @@ impl Twin<'_> {
         &self,
         events: Events<'s>,
         lag: Span,
-        mut logic: impl FnMut(Frontier, Updates) -> Updates + 'static,
+        mut logic: Box<dyn FnMut(Frontier, Updates) -> Updates>,
     ) -> Events<'s> {
         let batch = Rc::clone(&self.batch);
         let stepped = events.inner.unary_frontier(Pipeline, "ByStep", |capability, _| {
@@ -216,6 +249,11 @@ impl Twin<'_> {
     }
 }
 
+/// A `flat_map`. Closures are boxed throughout this file, so that each of differential's operators is compiled once.
+fn expand(events: Events<'_>, images: Box<dyn Fn(Event<AnyRow>) -> Vec<Event<AnyRow>>>) -> Events<'_> {
+    events.flat_map(images)
+}
+
 /// One key's results in maximal intervals, from all its events.
 fn sweep(key: &AnyRow, events: &[(&Event<AnyRow>, isize)], bag: &mut dyn AnyBag, results: &mut Updates) {
     let copies = events.iter().flat_map(|&(event, copies)| iter::repeat_n(event, copies.unsigned_abs()));
@@ -239,14 +277,20 @@ fn sweep(key: &AnyRow, events: &[(&Event<AnyRow>, isize)], bag: &mut dyn AnyBag,
     }
 }
 
-/// One key's events, from all its starts and rows, which differential has sorted.
-fn drive(machine: &mut dyn AnyMachine, rows: &[(&(Time, AnyRow), isize)], results: &mut Updates) -> Result<(), String> {
-    let mut rows = rows.iter().flat_map(|&(row, copies)| iter::repeat_n(row, copies.unsigned_abs())).peekable();
+/// What a machine emits for all of one key's events, which it takes in order of start and row.
+fn drive(
+    machine: &mut dyn AnyMachine,
+    events: &[(&Event<AnyRow>, isize)],
+    results: &mut Updates,
+) -> Result<(), String> {
+    let rows =
+        events.iter().flat_map(|&(event, copies)| iter::repeat_n((event.start, &event.row), copies.unsigned_abs()));
+    let mut rows = rows.sorted().peekable();
     let (mut now, mut timers) = (Time::NEG_INFINITY, 0);
     loop {
         let timer = machine.timer().map_or(Time::INFINITY, |timer| timer.max(now));
         let row = rows.next_if(|(start, _)| *start <= timer);
-        (now, timers) = row.map_or((timer, timers + 1), |(start, _)| (*start, 0));
+        (now, timers) = row.map_or((timer, timers + 1), |(start, _)| (start, 0));
         if now == Time::INFINITY {
             differential_dataflow::consolidation::consolidate(results);
             return Ok(());

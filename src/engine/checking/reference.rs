@@ -77,7 +77,7 @@ fn define(
             let by_key =
                 reference::in_order_by_key(input.iter().map(|event| (key(&event.row), event.start, event.row.clone())));
             let results = by_key.iter().map(|(key, rows)| events(key, rows)).collect::<Result<Vec<_>, _>>()?;
-            reference::seen_before(&results.into_iter().flatten().collect(), frontier.due)
+            reference::seen_before(&results.iter().flat_map(History::iter).cloned().collect(), frontier.due)
         }
         LogicalOp::Veil(delay) => reference::seen_before(input, frontier.delayed(*delay).due),
         LogicalOp::Custom(output) => output(input, frontier)?,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::model::{Change, Data, Event, History, Span, Time};
+use crate::model::{Change, Data, History, Span, Time};
 use crate::operators::Frontier;
 use crate::operators::flat_map::Fault;
 
@@ -45,12 +45,12 @@ pub(crate) enum LogicalOp {
     Custom(Box<OutputOf>),
 }
 
-type KeyOf = fn(&AnyRow) -> AnyRow;
+pub(crate) type KeyOf = fn(&AnyRow) -> AnyRow;
 type RowsOf = dyn Fn(&AnyRow, Time) -> Result<Vec<AnyRow>, Fault>;
 type LifetimeOf = dyn Fn(&AnyRow, Time, Time) -> (Time, Time);
 type PairOf = dyn Fn(&AnyRow, &AnyRow) -> Option<AnyRow>;
 type SummaryOf = dyn Fn(&[AnyRow]) -> Option<AnyRow>;
-type EventsOf = dyn Fn(&AnyRow, &[(Time, AnyRow)]) -> Result<Vec<Event<AnyRow>>, String>;
+type EventsOf = dyn Fn(&AnyRow, &[(Time, AnyRow)]) -> Result<History<AnyRow>, String>;
 type MachineOf = dyn Fn(&AnyRow) -> Box<dyn AnyMachine>;
 type OutputOf = dyn Fn(&History<AnyRow>, Frontier) -> Result<History<AnyRow>, String>;
 
