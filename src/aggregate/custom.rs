@@ -108,7 +108,8 @@ impl<V: Data, F: Fn(&V, &V) -> V + Send + Sync + 'static> Aggregate<V> for Combi
     }
 
     fn add(&self, tree: &mut MergeTree<V>, value: &V) {
-        let (index, places) = (tree.nodes.len(), tree.places.entry(value.clone()).or_default());
+        let index = tree.nodes.len();
+        let places = tree.places.entry(value.clone()).or_default();
         tree.nodes.push(Node { value: value.clone(), merged: value.clone(), place: places.len() });
         places.push(index);
         self.merge_upward(&mut tree.nodes, index);

@@ -28,7 +28,7 @@ pub struct Min;
 pub struct Max;
 
 /// The most values that are kept in a list. Searching so many is faster than keeping them in order.
-const FEW: usize = 32;
+const MAX_LIST_LENGTH: usize = 32;
 
 /// The values that are the extreme now, or could become it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,9 +37,9 @@ pub struct Candidates<V: Ord + Clone> {
     /// The best of the values that will never be removed. Nothing that it beats or ties is kept.
     permanent: Option<V>,
     /// The others are in this list, oldest first as most leave in that order, or else all in the tree.
-    few: VecDeque<V>,
-    best_of_few: Option<V>,
-    many: BTreeMap<V, usize>,
+    list: VecDeque<V>,
+    best_in_list: Option<V>,
+    tree: BTreeMap<V, usize>,
 }
 
 /// Part of checkpoint format 1.
@@ -53,36 +53,38 @@ struct Stored<V: Ord> {
 impl<V: Ord + Clone> From<Candidates<V>> for Stored<V> {
     fn from(mut candidates: Candidates<V>) -> Self {
         candidates.move_to_tree();
-        Stored { permanent: candidates.permanent, copies: candidates.many, unused: false }
+        Stored { permanent: candidates.permanent, copies: candidates.tree, unused: false }
     }
 }
 
 impl<V: Ord + Clone> From<Stored<V>> for Candidates<V> {
     fn from(Stored { permanent, copies, .. }: Stored<V>) -> Self {
-        Candidates { permanent, few: VecDeque::new(), best_of_few: None, many: copies }
+        Candidates { permanent, list: VecDeque::new(), best_in_list: None, tree: copies }
     }
 }
 
 impl<V: Ord + Clone> Candidates<V> {
     #[cold]
     fn move_to_tree(&mut self) {
-        self.best_of_few = None;
-        std::mem::take(&mut self.few).iter().for_each(|value| _ = put_copy(&mut self.many, value));
+        self.best_in_list = None;
+        for value in &std::mem::take(&mut self.list) {
+            _ = put_copy(&mut self.tree, value);
+        }
     }
 
     #[inline(never)]
     fn remove_out_of_turn(&mut self, value: &V) {
-        if let Some(place) = self.few.iter().position(|own| own == value) {
-            self.few.remove(place);
-        } else if take_copy(&mut self.many, value).is_some() {
+        if let Some(place) = self.list.iter().position(|own| own == value) {
+            self.list.remove(place);
+        } else if take_copy(&mut self.tree, value).is_some() {
             self.free_empty_tree();
         }
     }
 
     /// A tree that has had a value keeps its root.
     fn free_empty_tree(&mut self) {
-        if self.many.is_empty() {
-            self.many = BTreeMap::new();
+        if self.tree.is_empty() {
+            self.tree = BTreeMap::new();
         }
     }
 }
@@ -94,7 +96,7 @@ macro_rules! extreme_aggregate {
             type Output = V;
 
             fn empty(&self) -> Candidates<V> {
-                Candidates { permanent: None, few: VecDeque::new(), best_of_few: None, many: BTreeMap::new() }
+                Candidates { permanent: None, list: VecDeque::new(), best_in_list: None, tree: BTreeMap::new() }
             }
 
             #[inline]
@@ -102,45 +104,45 @@ macro_rules! extreme_aggregate {
                 if state.permanent.as_ref().is_some_and(|permanent| !(value $beats permanent)) {
                     return;
                 }
-                if state.few.len() == FEW {
+                if state.list.len() == MAX_LIST_LENGTH {
                     state.move_to_tree();
                 }
-                if !state.many.is_empty() {
-                    put_copy(&mut state.many, value);
+                if !state.tree.is_empty() {
+                    put_copy(&mut state.tree, value);
                     return;
                 }
-                state.few.push_back(value.clone());
-                if state.best_of_few.as_ref().is_none_or(|best| value $beats best) {
-                    state.best_of_few = Some(value.clone());
+                state.list.push_back(value.clone());
+                if state.best_in_list.as_ref().is_none_or(|best| value $beats best) {
+                    state.best_in_list = Some(value.clone());
                 }
             }
 
             #[inline]
             fn remove(&self, state: &mut Candidates<V>, value: &V) {
-                if state.few.pop_front_if(|oldest| oldest == value).is_none() {
+                if state.list.pop_front_if(|oldest| oldest == value).is_none() {
                     state.remove_out_of_turn(value);
                 }
-                if state.best_of_few.as_ref() == Some(value) {
-                    state.best_of_few = state.few.iter().$better().cloned();
+                if state.best_in_list.as_ref() == Some(value) {
+                    state.best_in_list = state.list.iter().$better().cloned();
                 }
             }
 
             #[inline]
             fn result(&self, state: &Candidates<V>) -> Option<V> {
-                let of_many = || state.many.$best().map(|(value, _)| value);
-                state.best_of_few.as_ref().or_else(of_many).or(state.permanent.as_ref()).cloned()
+                let of_many = || state.tree.$best().map(|(value, _)| value);
+                state.best_in_list.as_ref().or_else(of_many).or(state.permanent.as_ref()).cloned()
             }
 
             fn merge(&self, total: &mut Candidates<V>, part: &Candidates<V>) -> bool {
-                self.result(part).into_iter().for_each(|best| self.keep_for_ever(total, &best));
+if let Some(best) = self.result(part) { self.keep_for_ever(total, &best); }
                 true
             }
 
             fn keep_for_ever(&self, state: &mut Candidates<V>, value: &V) {
                 if state.permanent.as_ref().is_none_or(|permanent| value $beats permanent) {
-                    state.few.retain(|own| own $beats value);
-                    state.best_of_few.take_if(|_| state.few.is_empty());
-                    while let Some(worst) = state.many.$worst().filter(|worst| !(worst.key() $beats value)) {
+                    state.list.retain(|own| own $beats value);
+                    state.best_in_list.take_if(|_| state.list.is_empty());
+                    while let Some(worst) = state.tree.$worst().filter(|worst| !(worst.key() $beats value)) {
                         worst.remove();
                     }
                     state.free_empty_tree();
@@ -154,13 +156,13 @@ macro_rules! extreme_aggregate {
 
             #[inline]
             fn values_held(&self, state: &Candidates<V>) -> usize {
-                state.few.len() + state.many.len()
+                state.list.len() + state.tree.len()
             }
 
             #[inline]
             fn heap_bytes(&self, state: &Candidates<V>) -> usize {
-                match state.many.len() {
-                    0 => state.few.capacity() * size_of::<V>(),
+                match state.tree.len() {
+                    0 => state.list.capacity() * size_of::<V>(),
                     values => tree_bytes::<V, usize>(values),
                 }
             }

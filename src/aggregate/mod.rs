@@ -76,7 +76,7 @@ pub trait Aggregate<V>: Send + Sync + 'static {
     /// The bag's result. `None` means that there is none, and gives no row.
     fn result(&self, state: &Self::State) -> Option<Self::Output>;
 
-    /// Makes `total` the state of its bag together with `part`'s, and says whether it can: always, or never.
+    /// Makes `total` the state of its bag together with `part`'s, and returns whether it can: always, or never.
     /// Nothing is added to or removed from a total afterwards. With an aggregate that merges,
     /// [overlapping windows](crate::Stream::hopping) keep no values.
     fn merge(&self, _total: &mut Self::State, _part: &Self::State) -> bool {
@@ -106,7 +106,9 @@ pub trait Aggregate<V>: Send + Sync + 'static {
     /// The result for these values, from scratch.
     fn of(&self, values: &[V]) -> Option<Self::Output> {
         let mut state = self.empty();
-        values.iter().for_each(|value| self.add(&mut state, value));
+        for value in values.iter() {
+            self.add(&mut state, value);
+        }
         self.result(&state)
     }
 }

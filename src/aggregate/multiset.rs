@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 /// Adds one copy of `value` to a multiset, and returns whether it is the first.
 pub fn put_copy<V: Ord + Clone>(copies: &mut BTreeMap<V, usize>, value: &V) -> bool {
-    copies.get_mut(value).map(|count| *count += 1).is_none() && copies.insert(value.clone(), 1).is_none()
+    if let Some(count) = copies.get_mut(value) {
+        *count += 1;
+        return false;
+    }
+    copies.insert(value.clone(), 1);
+    true
 }
 
 /// Removes one copy of `value` from a multiset, and returns how many are left, or `None` if there was none.

@@ -268,7 +268,8 @@ impl Moments {
     }
 
     fn merge(&mut self, other: &Moments) {
-        (self.count, self.not_finite) = (self.count + other.count, self.not_finite + other.not_finite);
+        self.count += other.count;
+        self.not_finite += other.not_finite;
         self.sum.accumulate(other.sum.clone(), 1);
         self.squares.accumulate(other.squares.clone(), 1);
     }

@@ -42,7 +42,8 @@ impl<V: Data> Halves<V> {
     fn add(&mut self, value: &V) {
         let is_low = self.upper.first_key_value().is_none_or(|(least, _)| value < least);
         *if is_low { &mut self.lower } else { &mut self.upper }.entry(value.clone()).or_default() += 1;
-        (self.in_lower, self.count) = (self.in_lower + usize::from(is_low), self.count + 1);
+        self.in_lower += usize::from(is_low);
+        self.count += 1;
     }
 
     fn remove(&mut self, value: &V) {
@@ -94,7 +95,8 @@ impl InterpolatedPercentile {
     }
 
     fn pick(self, halves: &Halves<Float>) -> Option<Float> {
-        let (below, fraction) = (*halves.lower.keys().next_back()?, self.position(halves.count).fract());
+        let below = *halves.lower.keys().next_back()?;
+        let fraction = self.position(halves.count).fract();
         Some(match halves.upper.keys().next() {
             Some(&above) if fraction > 0.0 && above != below => {
                 Float::new(below.get() * (1.0 - fraction) + above.get() * fraction)

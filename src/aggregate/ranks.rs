@@ -44,7 +44,8 @@ impl Ranks {
         self,
         sorted: impl Iterator<Item = &'a (O, R)>,
     ) -> impl Iterator<Item = (u64, &'a (O, R))> {
-        let (mut rank, mut previous) = (0, None);
+        let mut rank = 0;
+        let mut previous = None;
         let ranked = (1..).zip(sorted).map(move |(position, value)| {
             rank = match self.numbering {
                 Numbering::Rank | Numbering::DenseRank if previous == Some(&value.0) => rank,

@@ -59,8 +59,8 @@ impl Clocks {
         Frontier { sealed, due: sealed.max(self.by_clock.due) }
     }
 
-    /// How far behind the highest start `due` is by the clock, if the clock is that start and seals nothing. A level that
-    /// has no use for a clock waits for ever.
+    /// How far behind the highest start `due` is by the clock, if the clock is that start and seals nothing. A level
+    /// that has no use for a clock waits for ever.
     #[inline]
     pub fn wait_at(&self, highest: Time) -> Option<Span> {
         let Level { block, remember } = self.level;

@@ -56,7 +56,7 @@ pub enum Error {
     /// A closure or an aggregate panicked.
     #[error("the query panicked: {0}")]
     Panicked(String),
-    /// An [`Operator`](crate::Operator) of the caller's said something that no stream may.
+    /// An [`Operator`](crate::Operator) of the caller's emitted something that no stream may.
     #[error("an operator in the query is at fault: {0}")]
     Operator(String),
     /// A checkpoint cannot be written, read or resumed from; the text says which, and why.

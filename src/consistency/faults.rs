@@ -51,7 +51,7 @@ impl FaultLedger {
         } else if times.is_removal()
             && let Some(copies) = self.standing.get_mut(&entry)
         {
-            // An entry at zero stays until the step ends, so that a swap within a step is no news.
+            // An entry at zero stays until the step ends, so that a swap within a step gives no new warning.
             *copies -= 1;
             if *copies == 0 {
                 self.emptied.push(entry);
@@ -59,7 +59,7 @@ impl FaultLedger {
         }
     }
 
-    /// Ends a step, and gives the earliest error that is now sealed.
+    /// Ends a step, and returns the earliest error that is now sealed.
     pub fn advance(&mut self, frontier: Frontier) -> Result<(), RowError> {
         for entry in self.emptied.drain(..) {
             if self.standing.get(&entry) == Some(&0) {
@@ -92,7 +92,9 @@ impl FaultLedger {
     pub fn restore(&mut self, stored::Faults { standing, warnings, warned }: stored::Faults) {
         for stored::Fault { reached_at, instant, message, copies, is_warned_of } in standing {
             let entry = (reached_at, RowError { instant, message });
-            self.unwarned.extend((!is_warned_of).then(|| entry.clone()));
+            if !is_warned_of {
+                self.unwarned.insert(entry.clone());
+            }
             self.standing.insert(entry, copies);
         }
         self.warnings = warnings.into_iter().map(|(instant, message)| RowError { instant, message }).collect();

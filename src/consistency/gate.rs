@@ -1,16 +1,16 @@
 //! Holds a query's changes until they are due, and nets those to one event.
 //!
-//! What the gate says in a step depends only on what it has said, on the query's current result and
+//! What the gate emits in a step depends only on what it has emitted, on the query's current result and
 //! on `due`: not on how the changes were cut up or ordered. That is why workers, batches and engines
 //! give the same bytes.
 
 use std::cmp::Ordering;
 use std::vec;
 
-use super::few::copy_in_order;
+use super::small_step::copy_in_order;
 use crate::model::{Change, Data, Time};
 use crate::operators::netting::Ends;
-use crate::operators::{Agenda, Size, Stamped, Table};
+use crate::operators::{Size, Stamped, Table, TimerQueue};
 
 pub(crate) struct Gate<R> {
     insert_only: bool,
@@ -24,7 +24,7 @@ pub(crate) struct Gate<R> {
     held_moves: usize,
     /// Changes to take in again when they are due. Where nothing needs netting these are the held
     /// changes themselves; otherwise they change nothing and only name an entry of `held`.
-    reminders: Agenda<Change<R>>,
+    reminders: TimerQueue<Change<R>>,
     netting: Vec<Change<R>>,
     ends: Ends,
 }
@@ -37,7 +37,8 @@ pub(super) fn by_event<R: Ord>(a: &Change<R>, b: &Change<R>) -> Ordering {
 impl<R: Data> Gate<R> {
     pub fn new(insert_only: bool, takes_fast_paths: bool, heap_bytes: usize) -> Self {
         let (retractions, inserts, held, reminders, netting, ends) = Default::default();
-        let (insert_only, held_moves) = (insert_only && takes_fast_paths, 0);
+        let insert_only = insert_only && takes_fast_paths;
+        let held_moves = 0;
         Gate {
             insert_only,
             takes_fast_paths,
@@ -57,7 +58,7 @@ impl<R: Data> Gate<R> {
         if change.is_insert() { self.inserts.push(change) } else { self.retractions.push(change) }
     }
 
-    /// With no more changes, there is nothing to say until `due` passes this.
+    /// With no more changes, there is nothing to emit until `due` passes this.
     #[inline]
     pub fn quiet_until(&self) -> Time {
         if self.inserts.is_empty() && self.retractions.is_empty() {
@@ -73,14 +74,14 @@ impl<R: Data> Gate<R> {
         !std::mem::needs_drop::<R>() && self.takes_fast_paths && self.held.is_empty()
     }
 
-    /// Whether it holds nothing, and so need not see the steps that [`few`](super::few) can say.
+    /// Whether it holds nothing, and so need not see the steps that [`small_step`](super::small_step) can emit.
     #[inline]
     pub fn is_clear(&self) -> bool {
         !self.insert_only && self.may_copy() && self.quiet_until() == Time::INFINITY
     }
 
-    /// Ends a step, whose own changes are the next of `changes`. Adds to `said` the retractions that are due and then the
-    /// inserts, each in order of start and row, and gives how many are retractions.
+    /// Ends a step, whose own changes are the next of `changes`. Adds to `emitted` the retractions that are due and
+    /// then the inserts, each in order of start and row, and returns how many are retractions.
     #[inline]
     pub fn end_step(
         &mut self,
@@ -88,37 +89,37 @@ impl<R: Data> Gate<R> {
         step: u32,
         due: Time,
         arrival: Time,
-        said: &mut Vec<(Time, Change<R>)>,
+        emitted: &mut Vec<(Time, Change<R>)>,
     ) -> usize {
         if self.insert_only {
-            let already = said.len();
+            let already = emitted.len();
             while changes.as_slice().first().is_some_and(|next| next.step == step)
                 && let Some(Stamped { change, .. }) = changes.next()
             {
                 if change.start < due {
-                    said.push((arrival, change))
+                    emitted.push((arrival, change))
                 } else {
                     self.reminders.push(change.start, change)
                 }
             }
             if !self.inserts.is_empty() {
                 self.hold_inserts(due);
-                said.extend(self.inserts.drain(..).map(|insert| (arrival, insert)));
+                emitted.extend(self.inserts.drain(..).map(|insert| (arrival, insert)));
             }
             while let Some(insert) = self.reminders.pop_before(due) {
-                said.push((arrival, insert));
+                emitted.push((arrival, insert));
             }
-            said[already..].sort_unstable_by(|(_, a), (_, b)| by_event(a, b).then(a.new_end.cmp(&b.new_end)));
+            emitted[already..].sort_unstable_by(|(_, a), (_, b)| by_event(a, b).then(a.new_end.cmp(&b.new_end)));
             return 0;
         }
         if self.may_copy()
             && self.quiet_until() >= due
-            && let Some((count, retractions)) = copy_in_order(changes.as_slice(), step, due, arrival, said)
+            && let Some((count, retractions)) = copy_in_order(changes.as_slice(), step, due, arrival, emitted)
         {
             changes.nth(count - 1);
             return retractions;
         }
-        self.take_in(changes, step, due, arrival, said)
+        self.take_in(changes, step, due, arrival, emitted)
     }
 
     #[inline(never)]
@@ -128,25 +129,31 @@ impl<R: Data> Gate<R> {
         step: u32,
         due: Time,
         arrival: Time,
-        said: &mut Vec<(Time, Change<R>)>,
+        emitted: &mut Vec<(Time, Change<R>)>,
     ) -> usize {
         let count = changes.as_slice().iter().take_while(|stamped| stamped.step == step).count();
-        changes.take(count).for_each(|stamped| self.push(stamped.change));
+        for stamped in changes.take(count) {
+            self.push(stamped.change);
+        }
         self.net_and_hold(due);
         let retractions = self.retractions.len();
-        said.extend(self.retractions.drain(..).chain(self.inserts.drain(..)).map(|change| (arrival, change)));
+        emitted.extend(self.retractions.drain(..).chain(self.inserts.drain(..)).map(|change| (arrival, change)));
         retractions
     }
 
-    /// For a new gate: holds what [`held`](Self::held) gave, when so much was `due`.
+    /// Gives a new gate the changes that [`held`](Self::held) returned at the frontier `due`.
     pub fn restore(&mut self, held: Vec<Change<R>>, due: Time) {
-        held.into_iter().for_each(|change| self.push(change));
+        for change in held {
+            self.push(change);
+        }
         if self.insert_only { self.hold_inserts(due) } else { self.net_and_hold(due) }
     }
 
     fn hold_inserts(&mut self, due: Time) {
         let early = self.inserts.extract_if(.., |insert| insert.start >= due);
-        early.for_each(|insert| self.reminders.push(insert.start, insert));
+        for insert in early {
+            self.reminders.push(insert.start, insert);
+        }
     }
 
     /// Leaves in `retractions` and `inserts` what is due, each in order of start and row.
@@ -168,13 +175,17 @@ impl<R: Data> Gate<R> {
                 continue;
             }
             self.ends.push((change.old_end, change.new_end));
-            incoming.by_ref().take(others).for_each(|other| self.ends.push((other.old_end, other.new_end)));
+            for other in incoming.by_ref().take(others) {
+                self.ends.push((other.old_end, other.new_end));
+            }
             let event = (change.start, change.row);
             let mut moves =
                 if self.held.is_empty() { Vec::new() } else { self.held.remove(&event).unwrap_or_default() };
             let reminded_at = moves.first().map(|&(old_end, new_end)| old_end.min(new_end));
             self.held_moves -= moves.len();
-            moves.drain(..).for_each(|ends| self.ends.push(ends));
+            for ends in moves.drain(..) {
+                self.ends.push(ends);
+            }
             for (old_end, new_end) in self.ends.drain_netted() {
                 if old_end.min(new_end) < due {
                     sort_out(Change { start: event.0, old_end, new_end, row: event.1.clone() });

@@ -4,15 +4,15 @@ use itertools::Itertools;
 
 use super::{Error, Id, InputBuffer, Intake, Message, Refusal, stored};
 use crate::model::{Change, Event, Span, Time};
-use crate::operators::{Agenda, Size, Table};
+use crate::operators::{Size, Table, TimerQueue};
 
 pub(crate) struct Ids<R> {
     retention: Retention,
     known: Table<Id, Known<R>>,
-    known_expiries: Agenda<Id>,
+    known_expiries: TimerQueue<Id>,
     /// Retractions that cannot apply yet, in order of arrival.
     waiting: Table<Id, Vec<Retraction>>,
-    waiting_expiries: Agenda<Id>,
+    waiting_expiries: TimerQueue<Id>,
     waiting_count: usize,
     /// How many retractions the known ids have room to remember.
     applied_capacity: usize,
@@ -67,32 +67,39 @@ impl Retention {
 
 impl<R: Clone + Eq> Ids<R> {
     pub fn new(settled: bool, dedupe_for: Span) -> Self {
-        let (known, known_expiries, waiting, waiting_expiries) = Default::default();
         let retention = Retention { settled, dedupe_for };
-        Ids { retention, known, known_expiries, waiting, waiting_expiries, waiting_count: 0, applied_capacity: 0 }
+        Ids {
+            retention,
+            known: Default::default(),
+            known_expiries: Default::default(),
+            waiting: Default::default(),
+            waiting_expiries: Default::default(),
+            waiting_count: 0,
+            applied_capacity: 0,
+        }
     }
 
     pub fn receive(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         arrival: Time,
         message: Message<R>,
     ) -> Result<(), Error> {
         // The seal can move within a step, and what is known must not depend on where steps end.
-        self.expire(intake, inlet);
+        self.expire(intake, input_buffer);
         let id = match message {
             Message::Insert { id, event } => {
-                self.insert(intake, inlet, arrival, &id, event)?;
+                self.insert(intake, input_buffer, arrival, &id, event)?;
                 id
             }
             Message::Retract { id, end, new_end } => {
-                self.retract(intake, inlet, &id, Retraction { arrival, end, new_end })?;
+                self.retract(intake, input_buffer, &id, Retraction { arrival, end, new_end })?;
                 id
             }
         };
         while let Some(retraction) = self.take_fitting(&id) {
-            self.retract(intake, inlet, &id, retraction)?;
+            self.retract(intake, input_buffer, &id, retraction)?;
         }
         Ok(())
     }
@@ -100,16 +107,16 @@ impl<R: Clone + Eq> Ids<R> {
     fn insert(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         arrival: Time,
         id: &Id,
         event: Event<R>,
     ) -> Result<(), Error> {
         match self.known.get(id) {
             Some(known) if known.inserted == event => intake.metrics.duplicates += 1,
-            Some(_) => return Err(Error::IdReused { input: inlet.name.clone(), id: id.clone() }),
+            Some(_) => return Err(Error::IdReused { input: input_buffer.name.clone(), id: id.clone() }),
             None => {
-                let start = intake.insert(inlet, arrival, || id.clone(), event.clone())?;
+                let start = intake.insert(input_buffer, arrival, || id.clone(), event.clone())?;
                 let accepted = start.map(|start| (start, event.end));
                 let known = Known { given_end: event.end, inserted: event, accepted, applied: Vec::new() };
                 self.remember(id.clone(), known);
@@ -121,29 +128,35 @@ impl<R: Clone + Eq> Ids<R> {
     fn retract(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         id: &Id,
         retraction: Retraction,
     ) -> Result<(), Error> {
         let Some(known) = self.known.get_mut(id).filter(|known| retraction.fits(known)) else {
-            return self.wait(intake, inlet, id, retraction);
+            return self.wait(intake, input_buffer, id, retraction);
         };
         let Retraction { arrival, new_end, .. } = retraction;
         if new_end < known.inserted.start {
-            return Err(Error::EndBeforeStart { input: inlet.name.clone(), start: known.inserted.start, end: new_end });
+            return Err(Error::EndBeforeStart {
+                input: input_buffer.name.clone(),
+                start: known.inserted.start,
+                end: new_end,
+            });
         }
         if new_end == known.given_end {
             intake.metrics.duplicates += 1;
             return Ok(());
         }
-        let (sealed, final_at) = (intake.sealed(inlet.index), self.retention.final_at(known));
+        let sealed = intake.sealed(input_buffer.index);
+        let final_at = self.retention.final_at(known);
         let sync_time = known.given_end.min(new_end).min(final_at);
         if sync_time < sealed {
-            intake.late(inlet, arrival, sync_time, || retraction.message(id))?;
+            intake.late(input_buffer, arrival, sync_time, || retraction.message(id))?;
         } else if known.accepted.is_none() {
-            intake.refuse(inlet, arrival, Refusal::InsertDropped, || retraction.message(id));
+            intake.refuse(input_buffer, arrival, Refusal::InsertDropped, || retraction.message(id));
         }
-        let (old_expiry, revision) = (self.retention.expiry(known), (known.given_end, new_end));
+        let old_expiry = self.retention.expiry(known);
+        let revision = (known.given_end, new_end);
         known.given_end = new_end;
         self.applied_capacity -= known.applied.capacity();
         known.applied.push(revision);
@@ -153,7 +166,10 @@ impl<R: Clone + Eq> Ids<R> {
             && new_end.max(sealed) != *end
         {
             let old_end = std::mem::replace(end, new_end.max(sealed));
-            intake.accept(inlet, Change { start: *start, old_end, new_end: *end, row: known.inserted.row.clone() });
+            intake.accept(
+                input_buffer,
+                Change { start: *start, old_end, new_end: *end, row: known.inserted.row.clone() },
+            );
         }
         if self.retention.expiry(known) != old_expiry {
             self.known_expiries.push(self.retention.expiry(known), id.clone());
@@ -165,7 +181,7 @@ impl<R: Clone + Eq> Ids<R> {
     fn wait(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         id: &Id,
         retraction: Retraction,
     ) -> Result<(), Error> {
@@ -182,10 +198,11 @@ impl<R: Clone + Eq> Ids<R> {
             intake.metrics.duplicates += 1;
             return Ok(());
         }
-        let (sealed, sync_time) = (intake.sealed(inlet.index), end.map_or(new_end, |end| end.min(new_end)));
+        let sealed = intake.sealed(input_buffer.index);
+        let sync_time = end.map_or(new_end, |end| end.min(new_end));
         let may_apply_from_seal = known.is_some() && new_end >= sealed && !intake.fails_on_late();
         if sync_time < sealed && !may_apply_from_seal {
-            return intake.late(inlet, arrival, sync_time, || retraction.message(id));
+            return intake.late(input_buffer, arrival, sync_time, || retraction.message(id));
         }
         self.enqueue(id.clone(), retraction);
         Ok(())
@@ -204,7 +221,8 @@ impl<R: Clone + Eq> Ids<R> {
     }
 
     fn take_fitting(&mut self, id: &Id) -> Option<Retraction> {
-        let (queue, known) = (self.waiting.get_mut(id)?, self.known.get(id)?);
+        let queue = self.waiting.get_mut(id)?;
+        let known = self.known.get(id)?;
         let retraction = queue.remove(queue.iter().position(|retraction| retraction.fits(known))?);
         if queue.is_empty() {
             self.waiting.remove(id);
@@ -214,25 +232,25 @@ impl<R: Clone + Eq> Ids<R> {
     }
 
     /// Forgets the ids, and gives up on the waiting retractions, that the seal has passed.
-    pub fn expire(&mut self, intake: &mut Intake, inlet: &mut InputBuffer<R>) {
-        let sealed = intake.sealed(inlet.index);
+    pub fn expire(&mut self, intake: &mut Intake, input_buffer: &mut InputBuffer<R>) {
+        let sealed = intake.sealed(input_buffer.index);
         while let Some(id) = self.known_expiries.pop_before(sealed) {
             if self.known.get(&id).is_some_and(|known| self.retention.expiry(known) < sealed) {
                 self.applied_capacity -= self.known.remove(&id).map_or(0, |known| known.applied.capacity());
             }
         }
         if self.waiting_expiries.next_time() < sealed {
-            // Ties leave an agenda in an order that a checkpoint does not keep.
+            // Ties leave a timer queue in an order that a checkpoint does not keep.
             let mut ids = Vec::from_iter(std::iter::from_fn(|| self.waiting_expiries.pop_before(sealed)));
             let earliest = |id: &Id| self.waiting.get(id)?.iter().map(|retraction| retraction.new_end).min();
             ids.sort_by_cached_key(|id| (earliest(id), id.clone()));
             for id in ids {
-                self.give_up(intake, inlet, id, |retraction| retraction.new_end < sealed);
+                self.give_up(intake, input_buffer, id, |retraction| retraction.new_end < sealed);
             }
         }
         if sealed == Time::INFINITY && self.waiting_count > 0 {
             for id in self.waiting.keys().cloned().sorted() {
-                self.give_up(intake, inlet, id, |_| true);
+                self.give_up(intake, input_buffer, id, |_| true);
             }
         }
     }
@@ -240,7 +258,7 @@ impl<R: Clone + Eq> Ids<R> {
     fn give_up(
         &mut self,
         intake: &mut Intake,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         id: Id,
         is_over: impl Fn(&Retraction) -> bool,
     ) {
@@ -248,7 +266,7 @@ impl<R: Clone + Eq> Ids<R> {
         for retraction in queue.extract_if(.., |retraction| is_over(retraction)) {
             self.waiting_count -= 1;
             intake.metrics.unmatched_retractions += 1;
-            intake.refuse(inlet, retraction.arrival, Refusal::Unmatched, || retraction.message(&id));
+            intake.refuse(input_buffer, retraction.arrival, Refusal::Unmatched, || retraction.message(&id));
         }
         if queue.is_empty() {
             self.waiting.remove(&id);

@@ -26,7 +26,8 @@ pub(crate) struct InputBuffer<R> {
 
 impl Intake {
     pub fn new(level: Level, clock: Clock, policy: LatePolicy, keep_refused: bool, inputs: usize) -> Self {
-        let (clocks, synced) = (Clocks::new(level, clock), vec![Time::NEG_INFINITY; inputs]);
+        let clocks = Clocks::new(level, clock);
+        let synced = vec![Time::NEG_INFINITY; inputs];
         Intake { clocks, clock_limit: Time::INFINITY, policy, keep_refused, synced, metrics: Metrics::default() }
     }
 
@@ -63,34 +64,38 @@ impl Intake {
         self.policy == LatePolicy::Fail
     }
 
-    /// Judges an insert and passes on what is accepted of it. Gives the start that it was accepted
+    /// Judges an insert and passes on what is accepted of it. Returns the start that it was accepted
     /// with, or `None` if it was dropped.
     pub fn insert<R: Clone>(
         &mut self,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         arrival: Time,
         id: impl FnOnce() -> Id,
         event: Event<R>,
     ) -> Result<Option<Time>, Error> {
         let start = event.start;
-        if self.is_plain(inlet.index, &event) {
-            self.accept(inlet, Change::insert(event));
+        if self.is_plain(input_buffer.index, &event) {
+            self.accept(input_buffer, Change::insert(event));
             return Ok(Some(start));
         }
         if event.end <= event.start {
             if event.end < event.start {
-                return Err(Error::EndBeforeStart { input: inlet.name.clone(), start: event.start, end: event.end });
+                return Err(Error::EndBeforeStart {
+                    input: input_buffer.name.clone(),
+                    start: event.start,
+                    end: event.end,
+                });
             }
             self.metrics.empty_events += 1;
             return Ok(Some(event.start));
         }
-        let sealed = self.sealed(inlet.index);
-        self.late(inlet, arrival, event.start, || Message::Insert { id: id(), event: event.clone() })?;
+        let sealed = self.sealed(input_buffer.index);
+        self.late(input_buffer, arrival, event.start, || Message::Insert { id: id(), event: event.clone() })?;
         if self.policy != LatePolicy::Clip || event.end <= sealed {
             self.metrics.dropped += 1;
             return Ok(None);
         }
-        self.accept(inlet, Change::insert(Event { start: sealed, ..event }));
+        self.accept(input_buffer, Change::insert(Event { start: sealed, ..event }));
         Ok(Some(sealed))
     }
 
@@ -101,39 +106,43 @@ impl Intake {
     }
 
     #[inline(always)]
-    pub fn accept<R>(&mut self, inlet: &mut InputBuffer<R>, change: Change<R>) {
+    pub fn accept<R>(&mut self, input_buffer: &mut InputBuffer<R>, change: Change<R>) {
         if change.sync_time() <= self.clock_limit {
             self.clocks.note_change(change.sync_time());
         }
-        inlet.accepted.push(change);
+        input_buffer.accepted.push(change);
     }
 
     /// Fails on a late message, or else counts it.
     #[cold]
     pub(super) fn late<R>(
         &mut self,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         arrival: Time,
         sync_time: Time,
         message: impl FnOnce() -> Message<R>,
     ) -> Result<(), Error> {
         self.metrics.late += 1;
-        self.refuse(inlet, arrival, Refusal::Late, message);
+        self.refuse(input_buffer, arrival, Refusal::Late, message);
         if self.fails_on_late() {
-            return Err(Error::Late { input: inlet.name.clone(), sync_time, sealed: self.sealed(inlet.index) });
+            return Err(Error::Late {
+                input: input_buffer.name.clone(),
+                sync_time,
+                sealed: self.sealed(input_buffer.index),
+            });
         }
         Ok(())
     }
 
     pub(super) fn refuse<R>(
         &self,
-        inlet: &mut InputBuffer<R>,
+        input_buffer: &mut InputBuffer<R>,
         arrival: Time,
         reason: Refusal,
         message: impl FnOnce() -> Message<R>,
     ) {
         if self.keep_refused {
-            inlet.refused.push(Refused { arrival, message: message(), reason });
+            input_buffer.refused.push(Refused { arrival, message: message(), reason });
         }
     }
 }

@@ -118,7 +118,8 @@ impl LeapGuard {
         }
     }
 
-    /// Takes the next row's time, and says whether it is confirmed. `arrival` is the row's own, if the input has such.
+    /// Takes the next row's time, and returns whether it is confirmed. `arrival` is the row's own, if the input has
+    /// such.
     pub fn judge(&mut self, time: Time, arrival: Option<Time>, following: NextTimes<'_>) -> bool {
         if !time.is_finite() {
             return true;
@@ -128,7 +129,8 @@ impl LeapGuard {
         } else if self.agrees_with_arrival(time, arrival) {
             self.is_wary = false;
         } else if self.is_refuted(time, following.times) {
-            (self.streak, self.is_wary) = (0, true);
+            self.streak = 0;
+            self.is_wary = true;
             return false;
         } else if self.needs_more_rows(time, arrival, following) {
             self.streak += 1;
@@ -206,7 +208,7 @@ impl LeapGuard {
         contradicts_arrival || (self.highest.is_finite() && distance(self.highest, time) > least)
     }
 
-    /// Judges a whole input, given each row's time and arrival, and gives the places of the rows that leap.
+    /// Judges a whole input, given each row's time and arrival, and returns the places of the rows that leap.
     pub fn leaps_among(mut self, times: &[Time], arrival_of: impl Fn(usize) -> Option<Time>) -> Vec<usize> {
         let leaps = |&place: &usize| {
             let rest = &times[place + 1..];
@@ -217,7 +219,8 @@ impl LeapGuard {
     }
 }
 
-/// What a row has leapt from, by the following rows alone: the lower edge of the widest gap among the times up to its own.
+/// What a row has leapt from, by the following rows alone: the lower edge of the widest gap among the times up to its
+/// own.
 fn below_widest_gap(time: Time, following: &[Time]) -> Time {
     let sorted = following.iter().copied().filter(|&other| other < time).chain([time]).sorted_unstable();
     sorted.tuple_windows().max_by_key(|&(lower, upper)| distance(lower, upper)).map_or(time, |(lower, _)| lower)

@@ -43,7 +43,7 @@ impl fmt::Display for Id {
     }
 }
 
-/// News of one event, for an input made by [`Input::changes`](crate::Input::changes).
+/// An insert or a retraction of one event, for an input made by [`Input::changes`](crate::Input::changes).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Message<R> {
     /// This event exists.
@@ -89,14 +89,14 @@ impl<R> Message<R> {
 pub enum Output<R> {
     /// A result is inserted or retracted.
     Change {
-        /// The arrival time of the step that said so.
+        /// The arrival time of the step that emitted it.
         arrival: Time,
         /// What changed.
         change: Change<R>,
     },
     /// No later change has a sync time before `time`.
     Sync {
-        /// The arrival time of the step that said so.
+        /// The arrival time of the step that emitted it.
         arrival: Time,
         /// The output's seal.
         time: Time,

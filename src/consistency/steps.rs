@@ -88,7 +88,8 @@ impl Steps {
 
     /// Goes on after that step.
     pub fn restore(&mut self, latest: (Time, Time)) {
-        ((self.latest_arrival, self.latest_step), self.have_begun) = (latest, true);
+        (self.latest_arrival, self.latest_step) = latest;
+        self.have_begun = true;
     }
 
     /// Whether every step so far is over once `arrival` has come.
@@ -102,7 +103,7 @@ impl Steps {
         self.is_open && self.tick.is_none()
     }
 
-    /// Opens the step of `arrival` if that is later than the open one, and finite. Gives the time of
+    /// Opens the step of `arrival` if that is later than the open one, and finite. Returns the time of
     /// the step that was open.
     #[inline]
     pub fn move_on(&mut self, arrival: Time) -> Option<Time> {
@@ -112,7 +113,7 @@ impl Steps {
         })
     }
 
-    /// Takes note of an arrival. Gives the time of its step, unless that is the open one.
+    /// Takes note of an arrival. Returns the time of its step, unless that is the open one.
     pub fn arrive(&mut self, arrival: Time) -> Result<Option<Time>, Error> {
         let step = match self.tick {
             Some(tick) => self.next_multiple(arrival, tick)?,
@@ -147,11 +148,13 @@ impl Steps {
             (Some(tick), latest) if self.idle_steps_matter && latest.is_finite() => latest + Span::new(tick),
             _ => target,
         };
-        (self.latest_step, self.is_open, self.have_begun) = (step, true, true);
+        self.latest_step = step;
+        self.is_open = true;
+        self.have_begun = true;
         step
     }
 
-    /// Ends the open step, if there is one, and gives its time.
+    /// Ends the open step, if there is one, and returns its time.
     pub fn close(&mut self) -> Option<Time> {
         std::mem::take(&mut self.is_open).then_some(self.latest_step)
     }

@@ -9,7 +9,7 @@ use super::Collection;
 use super::embedded::{Embedded, Update, updates_of};
 use super::recut::Recut;
 use crate::model::{Change, Data, Time};
-use crate::operators::Agenda;
+use crate::operators::TimerQueue;
 use crate::{Frontier, Operator, Stream, codec};
 
 impl<R: Data> Stream<R> {
@@ -18,7 +18,7 @@ impl<R: Data> Stream<R> {
     ///
     /// Results are cut into maximal intervals. A row with a negative count is an
     /// [error](crate::Error::Operator). The dataflow runs on one worker and takes a round of timely's
-    /// progress for each step that has news. What it arranges is compacted behind the seal, and is not
+    /// progress for each step that has updates. What it arranges is compacted behind the seal, and is not
     /// counted in [`Metrics`](crate::Metrics). For several inputs, mark their rows and take their union.
     ///
     /// ```
@@ -38,9 +38,9 @@ impl<R: Data> Stream<R> {
     ) -> Stream<S> {
         self.through(move || Bridge {
             dataflow: Embedded::new(&dataflow),
-            pending: Agenda::default(),
+            pending: TimerQueue::default(),
             given: None,
-            told: Recut::new(),
+            emitted: Recut::new(),
             failure: None,
         })
         .labelled("on differential dataflow")
@@ -50,10 +50,10 @@ impl<R: Data> Stream<R> {
 struct Bridge<R: Data, S> {
     dataflow: Embedded<R, S>,
     /// Updates wait until they are due, since answering for the whole future is quadratic.
-    pending: Agenda<Update<R>>,
+    pending: TimerQueue<Update<R>>,
     /// Once the dataflow has been stepped.
     given: Option<Given<R>>,
-    told: Recut<S>,
+    emitted: Recut<S>,
     failure: Option<String>,
 }
 
@@ -70,7 +70,9 @@ impl<R: Data> Given<R> {
     fn seal(&mut self, sealed: Time) {
         for (row, more) in self.open.extract_if(..sealed, |_, _| true).flat_map(|(_, updates)| updates) {
             let copies = self.sealed.remove(&row).unwrap_or(0) + more;
-            self.sealed.extend((copies != 0).then_some((row, copies)));
+            if copies != 0 {
+                self.sealed.insert(row, copies);
+            }
         }
     }
 
@@ -85,7 +87,9 @@ impl<R: Data, S: Data> Operator<R> for Bridge<R, S> {
     type Output = S;
 
     fn apply(&mut self, change: Change<R>, _: &mut Vec<Change<S>>) {
-        updates_of(change).for_each(|update| self.pending.push(update.0.1, update));
+        for update in updates_of(change) {
+            self.pending.push(update.0.1, update);
+        }
     }
 
     fn advance(&mut self, frontier: Frontier, output: &mut Vec<Change<S>>) {
@@ -94,10 +98,12 @@ impl<R: Data, S: Data> Operator<R> for Bridge<R, S> {
             let due = iter::from_fn(|| self.pending.pop_before(frontier.due));
             let due = due
                 .inspect(|((row, instant), more)| given.open.entry(*instant).or_default().push((row.clone(), *more)));
-            self.failure = self.told.apply(&self.dataflow.step(due, frontier.sealed), output).err();
+            self.failure = self.emitted.apply(&self.dataflow.step(due, frontier.sealed), output).err();
         }
-        self.given.iter_mut().for_each(|given| given.seal(frontier.sealed));
-        self.told.forget_before(frontier.sealed);
+        if let Some(given) = &mut self.given {
+            given.seal(frontier.sealed);
+        }
+        self.emitted.forget_before(frontier.sealed);
     }
 
     fn failure(&self) -> Option<String> {
@@ -106,21 +112,25 @@ impl<R: Data, S: Data> Operator<R> for Bridge<R, S> {
 
     fn retained(&self) -> usize {
         let given = self.given.as_ref().map_or(0, |given| given.sealed.len() + given.open.len());
-        self.pending.size(0).entries + given + self.told.entries
+        self.pending.size(0).entries + given + self.emitted.entries
     }
 
     fn save(&self) -> Option<Vec<u8>> {
         let pending = Vec::from_iter(self.pending.iter().map(|(_, update)| update));
-        codec::encode(&(pending, &self.given, self.told.save())).ok().map(codec::Bytes::into_vec)
+        codec::encode(&(pending, &self.given, self.emitted.save())).ok().map(codec::Bytes::into_vec)
     }
 
     fn restore(&mut self, state: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
-        let (pending, told): (Vec<Update<R>>, _);
-        (pending, self.given, told) = codec::decode(state).map_err(|error| error.to_string())?;
-        pending.into_iter().for_each(|update| self.pending.push(update.0.1, update));
-        self.told.restore(told);
-        // What it says of these has been told.
-        self.given.iter().for_each(|given| drop(self.dataflow.step(given.updates(), Time::NEG_INFINITY)));
+        let (pending, emitted): (Vec<Update<R>>, _);
+        (pending, self.given, emitted) = codec::decode(state).map_err(|error| error.to_string())?;
+        for update in pending {
+            self.pending.push(update.0.1, update);
+        }
+        self.emitted.restore(emitted);
+        // Its output for these was emitted before the checkpoint.
+        if let Some(given) = &self.given {
+            drop(self.dataflow.step(given.updates(), Time::NEG_INFINITY));
+        }
         Ok(())
     }
 }

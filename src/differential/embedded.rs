@@ -37,7 +37,9 @@ pub(super) struct Embedded<R: Data, S> {
 
 impl<R: Data, S: Data> Embedded<R, S> {
     pub fn new(dataflow: impl for<'s> FnOnce(Collection<'s, R>) -> Collection<'s, S>) -> Self {
-        let (mut worker, probe, output) = (local_worker(), ProbeHandle::new(), Rc::<RefCell<Vec<_>>>::default());
+        let mut worker = local_worker();
+        let probe = ProbeHandle::new();
+        let output = Rc::<RefCell<Vec<_>>>::default();
         let sink = Rc::clone(&output);
         let (input, capability) = worker.dataflow(|scope| {
             let (handles, updates) = scope.new_unordered_input();

@@ -22,16 +22,19 @@ pub(crate) struct ProductOrder {
 impl ProductOrder {
     /// `None` if the query reads or changes lifetimes, or has an operator of the user's.
     pub fn new<R: Data, S: Data>(query: &Stream<S>, inputs: &[Stream<R>]) -> Option<Self> {
-        let (mut constants, mut marks, mut is_relational) = (Vec::new(), inputs.len().., true);
+        let mut constants = Vec::new();
+        let mut marks = inputs.len()..;
+        let mut is_relational = true;
         let dataflow = Embedded::new(|marked: Collection<'_, Marked>| {
             let source = |mark: usize| marked.clone().flat_map(move |(of, row)| (of == mark).then_some(row));
-            query.interpret(inputs, source, |meaning, mut inputs| match meaning {
+            query.interpret(inputs, source, |logical_op, mut inputs| match logical_op {
                 LogicalOp::Source(rows) => {
                     let mark = marks.next().unwrap_or(usize::MAX);
                     constants.extend(iter::repeat(mark).zip(rows));
                     source(mark)
                 }
-                // Without a lifetime change, the start that is offered here only tells events apart, which no snapshot can.
+                // Without a lifetime change, the start that is offered here only tells events apart, which no snapshot
+                // can.
                 LogicalOp::FlatMap(rows) => {
                     inputs.remove(0).flat_map(move |row| rows(&row, Time::NEG_INFINITY).unwrap_or_default())
                 }
@@ -48,7 +51,10 @@ impl ProductOrder {
                     });
                     results.map(|(_, row)| row)
                 }
-                LogicalOp::AlterLifetime(_) | LogicalOp::Scan { .. } | LogicalOp::Veil(_) | LogicalOp::Custom(_) => {
+                LogicalOp::AlterLifetime(_)
+                | LogicalOp::Scan { .. }
+                | LogicalOp::DelayEnds(_)
+                | LogicalOp::Custom(_) => {
                     is_relational = false;
                     inputs.remove(0)
                 }

@@ -6,11 +6,11 @@ use itertools::{EitherOrBoth, Itertools};
 
 use super::embedded::Update;
 use crate::model::{Change, Data, Time};
-use crate::operators::Agenda;
+use crate::operators::TimerQueue;
 
 pub(super) struct Recut<R> {
     rows: BTreeMap<R, Copies>,
-    expiries: Agenda<R>,
+    expiries: TimerQueue<R>,
     pub entries: usize,
 }
 
@@ -33,7 +33,8 @@ impl Copies {
 
     /// Each copy's start and end, sorted; or the first instant with fewer than no copies.
     fn lifetimes(&self) -> Result<Vec<(Time, Time)>, Time> {
-        let (mut open, mut lifetimes) = (self.sealed_starts.clone(), Vec::new());
+        let mut open = self.sealed_starts.clone();
+        let mut lifetimes = Vec::new();
         for (&instant, &step) in &self.steps {
             let copies = open.len().checked_add_signed(step).ok_or(instant)?;
             lifetimes.extend(open.drain(copies.min(open.len())..).map(|start| (start, instant)));
@@ -45,7 +46,7 @@ impl Copies {
 
 impl<R: Data> Recut<R> {
     pub fn new() -> Self {
-        Recut { rows: BTreeMap::new(), expiries: Agenda::default(), entries: 0 }
+        Recut { rows: BTreeMap::new(), expiries: TimerQueue::default(), entries: 0 }
     }
 
     /// Takes one step's updates, sorted. It fails if a row comes to have a negative count.
@@ -62,7 +63,9 @@ impl<R: Data> Recut<R> {
             self.entries -= copies.entries();
             for &((_, instant), step) in of_row {
                 let total = copies.steps.remove(&instant).unwrap_or(0) + step;
-                copies.steps.extend((total != 0).then_some((instant, total)));
+                if total != 0 {
+                    copies.steps.insert(instant, total);
+                }
                 self.expiries.push(instant, row.clone());
             }
             self.entries += copies.entries();
@@ -89,10 +92,14 @@ impl<R: Data> Recut<R> {
 
     pub fn restore(&mut self, rows: SavedRows<R>) {
         for (row, sealed_starts, steps) in rows {
-            steps.keys().for_each(|&instant| self.expiries.push(instant, row.clone()));
+            for &instant in steps.keys() {
+                self.expiries.push(instant, row.clone());
+            }
             let copies = Copies { sealed_starts, steps };
             self.entries += copies.entries();
-            self.rows.extend((copies.entries() > 0).then_some((row, copies)));
+            if copies.entries() > 0 {
+                self.rows.insert(row, copies);
+            }
         }
     }
 

@@ -44,7 +44,7 @@ pub(crate) trait Backend<R> {
         Err(no_checkpoints())
     }
 
-    /// Is told why the run is over, to pass that on to any other processes.
+    /// Passes the error that ended the run on to any other processes.
     fn abandon(&mut self, _why: &Error) {}
 }
 

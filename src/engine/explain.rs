@@ -100,10 +100,12 @@ impl Plan<'_> {
 
     /// Writes one node, extends `indent` for its inputs, and returns those that are to be written below it.
     fn node(&mut self, node: &Arc<Node>, indent: &mut String, is_last: bool) -> Vec<Arc<Node>> {
-        let (written, node) = (&**node, &*node.fastest());
+        let written = &**node;
+        let node = &*node.fastest();
         // A shortcut of the same kind holds the same, but its input does not show why.
         let state = state(if node.kind == written.kind { written } else { node });
-        let (branch, below) = (if is_last { "└─" } else { "├─" }, if is_last { "   " } else { "│  " });
+        let branch = if is_last { "└─" } else { "├─" };
+        let below = if is_last { "   " } else { "│  " };
         let _ = write!(self.text, "{indent}{branch} ");
         if let Some(number) = self.numbers.get(&node.id) {
             let _ = writeln!(self.text, "#{number}, shared with above");
@@ -160,9 +162,9 @@ pub(crate) fn name(kind: Kind) -> &'static str {
         Kind::AlterLifetime => "alter_lifetime",
         Kind::Union => "union",
         Kind::Join(_) => "join",
-        Kind::Reduce | Kind::Hops => "reduce",
+        Kind::Reduce | Kind::HoppingAggregate => "reduce",
         Kind::Scan(_) => "scan",
-        Kind::Veil => "veil",
+        Kind::DelayEnds => "veil",
         Kind::Custom => "operator",
     }
 }
@@ -184,8 +186,10 @@ fn state(node: &Node) -> Option<StateBound> {
         Kind::Constant | Kind::Log { .. } | Kind::FlatMap | Kind::AlterLifetime | Kind::Union => return None,
         Kind::Custom => StateBound::Unknown,
         Kind::Scan(holds) => holds,
-        Kind::Veil => StateBound::Bounded("each result whose end is not yet due here"),
-        Kind::Hops => StateBound::Bounded("a slice for each key and slide, until its last window is sealed"),
+        Kind::DelayEnds => StateBound::Bounded("each result whose end is not yet due here"),
+        Kind::HoppingAggregate => {
+            StateBound::Bounded("a slice for each key and slide, until its last window is sealed")
+        }
         Kind::Changes { dedupes_for_ever: true } => StateBound::Unbounded("it recognises repeats for ever"),
         Kind::Changes { .. } if node.facts.settled => StateBound::Bounded("each id, until its event's start is sealed"),
         Kind::Changes { .. } => {

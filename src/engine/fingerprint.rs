@@ -16,7 +16,9 @@ use crate::stream::graph::{Graph, Kind, Node};
 impl<R> Stream<R> {
     /// Its operators, how they are connected, its inputs' names, and the sizes of its windows. Closures cannot be seen.
     pub fn fingerprint(&self) -> Fingerprint {
-        let (graph, mut places, mut shape) = (Graph::of(&self.node), BTreeMap::new(), String::new());
+        let graph = Graph::of(&self.node);
+        let mut places = BTreeMap::new();
+        let mut shape = String::new();
         for (place, node) in graph.nodes().enumerate() {
             places.insert(node.id, place);
             let inputs = node.inputs.iter().map(|input| places[&input.id]).join(" ");
@@ -67,9 +69,9 @@ fn describe(node: &Node) -> String {
         Kind::AlterLifetime => "alter".to_owned(),
         Kind::Union => "union".to_owned(),
         Kind::Join(_) => "join".to_owned(),
-        Kind::Reduce | Kind::Hops => "reduce".to_owned(),
+        Kind::Reduce | Kind::HoppingAggregate => "reduce".to_owned(),
         Kind::Scan(_) => "scan".to_owned(),
-        Kind::Veil => "veil".to_owned(),
+        Kind::DelayEnds => "veil".to_owned(),
         Kind::Custom => "custom".to_owned(),
     };
     // A label's wording is free to change. Its numbers are the operator's arguments.

@@ -3,12 +3,12 @@
 //! # Planners
 //!
 //! A planner, such as that of SQL, turns another language into a [`Stream`](crate::Stream). It often knows more than
-//! the types show: that a column is the event's start, or that a join's partners start close together. It passes that on
-//! as [`Facts`], through the methods of `Stream` and [`Input`](crate::Input) that are marked for planners.
+//! the types show: that a column is the event's start, or that a join's partners start close together. It passes that
+//! on as [`Facts`], through the methods of `Stream` and [`Input`](crate::Input) that are marked for planners.
 //!
 //! **The caller vouches for these facts.** Operators free state by them, so a false one gives a wrong result and no
-//! error. To test a planner, compare its runs with those of [`Engine::Reference`](crate::Engine::Reference), which frees
-//! nothing.
+//! error. To test a planner, compare its runs with those of [`Engine::Reference`](crate::Engine::Reference), which
+//! frees nothing.
 //!
 //! Here the key is the event's own start, so each key's count can be freed once that instant is sealed:
 //!
@@ -31,8 +31,8 @@
 //! # Drivers
 //!
 //! A driver feeds a [`Run`](crate::Run) from sources and writes its output to sinks. The methods of `Run` and
-//! [`Cluster`](crate::Cluster) that are marked for drivers let it compute several results in one run, judge leaps with a
-//! [`LeapGuard`] of its own, and keep the positions of its sources in the same [`checkpoint`] as the run's state.
+//! [`Cluster`](crate::Cluster) that are marked for drivers let it compute several results in one run, judge leaps with
+//! a [`LeapGuard`] of its own, and keep the positions of its sources in the same [`checkpoint`] as the run's state.
 
 pub use super::cluster::check as check_hosts;
 pub use super::run::output_stage::{OutputStage, StepLog};
@@ -43,7 +43,7 @@ pub use crate::codec::{Fingerprint, encode_alike};
 pub use crate::consistency::{LOOKAHEAD, LeapGuard, NextTimes, OutputBuffer, Step, next_arrival};
 pub use crate::model::{Grid, Hopping};
 pub use crate::operators::Size;
-pub use crate::operators::hops::WithWindow;
+pub use crate::operators::hopping_aggregate::WithWindow;
 pub use crate::operators::join::Reach;
 pub use crate::operators::splitting::Part;
 pub use crate::scan::frames::{Frames, Neighbourhood, Position, position_of};

@@ -120,7 +120,7 @@ impl Options {
     }
 
     /// Whether the caller's thread does everything.
-    pub(crate) fn is_lone(&self) -> bool {
+    pub(crate) fn is_single_worker(&self) -> bool {
         self.workers == 1 && self.cluster.is_none()
     }
 

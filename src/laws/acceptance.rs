@@ -67,7 +67,9 @@ impl<R: Data> Acceptance<R> {
     }
 
     pub fn end(&mut self) {
-        self.inputs.iter_mut().for_each(|input| input.synced = Time::INFINITY);
+        for input in &mut self.inputs {
+            input.synced = Time::INFINITY;
+        }
     }
 
     pub fn take(&mut self, &Sent { arrival, input, ref content }: &Sent<R>) {

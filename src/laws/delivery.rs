@@ -1,4 +1,4 @@
-//! One way of telling some histories.
+//! One sequence of messages that delivers some histories.
 
 use super::acceptance::Acceptance;
 use crate::model::{Data, History, Time};
@@ -51,10 +51,12 @@ impl<R: Data> Delivery<R> {
         &self.messages
     }
 
-    /// The history that it tells each input, if nothing is refused as late.
+    /// The history that it gives each input, if nothing is refused as late.
     pub fn histories(&self) -> Vec<History<R>> {
         let mut model = Acceptance::new(&Options::new(Level::MIDDLE).late(LatePolicy::Drop), self.logs.len());
-        self.messages.iter().filter(|sent| !matches!(sent.content, Content::Sync(_))).for_each(|sent| model.take(sent));
+        for sent in self.messages.iter().filter(|sent| !matches!(sent.content, Content::Sync(_))) {
+            model.take(sent);
+        }
         model.histories()
     }
 

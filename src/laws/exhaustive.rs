@@ -39,7 +39,8 @@ impl Scope {
     }
 
     pub(super) fn validate(self, rows: usize, inputs: usize) -> Result<(), String> {
-        let (events, instants) = (f64::from(self.events), f64::from(self.instants));
+        let events = f64::from(self.events);
+        let instants = f64::from(self.instants);
         let inserts = (rows * inputs) as f64 * instants * (instants + 1.0) / 2.0;
         let most =
             (3.0 * inserts).powf(events) * (3.0 * events * events * instants).powf(self.corrections.into()) / 3.0;
@@ -121,7 +122,8 @@ enum Gap {
 fn cuts_of<R: Data>(order: &[Move<R>], inputs: &[usize], of_inputs: usize) -> impl Iterator<Item = Delivery<R>> {
     let gaps = order.iter().skip(1).map(|_| [Gap::Nothing, Gap::Cut, Gap::SyncAndCut]).multi_cartesian_product();
     gaps.map(move |gaps| {
-        let (mut messages, mut arrival) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut arrival = 0;
         for (index, &Move { input, id, is_first, ref change }) in order.iter().enumerate() {
             let message = match is_first {
                 true => Message::insert(id, Event::new(change.start, change.new_end, change.row.clone())),

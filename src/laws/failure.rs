@@ -1,4 +1,4 @@
-//! What a check has to say.
+//! The outcome of a check.
 
 use std::fmt;
 
@@ -55,27 +55,27 @@ pub(super) struct Finding {
 }
 
 /// How one case can fail.
-pub(super) enum Flaw {
+pub(super) enum Violation {
     Found(Finding),
     Invalid(String),
 }
 
 /// Fails the case, unless `holds`.
-pub(super) fn require(holds: bool, finding: impl FnOnce() -> (String, Vec<Panel>)) -> Result<(), Flaw> {
+pub(super) fn require(holds: bool, finding: impl FnOnce() -> (String, Vec<Panel>)) -> Result<(), Violation> {
     if holds {
         return Ok(());
     }
     let (why, panels) = finding();
-    Err(Flaw::Found(Finding { why, panels }))
+    Err(Violation::Found(Finding { why, panels }))
 }
 
-impl From<Error> for Flaw {
-    fn from(error: Error) -> Flaw {
+impl From<Error> for Violation {
+    fn from(error: Error) -> Violation {
         match error {
             Error::Row(_) | Error::Panicked(_) | Error::Operator(_) => {
-                Flaw::Found(Finding { why: error.to_string(), panels: Vec::new() })
+                Violation::Found(Finding { why: error.to_string(), panels: Vec::new() })
             }
-            other => Flaw::Invalid(other.to_string()),
+            other => Violation::Invalid(other.to_string()),
         }
     }
 }

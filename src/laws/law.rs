@@ -9,7 +9,7 @@ use crate::{Engine, Level, Options};
 ///
 /// *The answer* is the subject's [`reference`](super::Subject::reference) if it has one, and otherwise
 /// what the [definitions](crate::reference) give; for an [`Operator`](crate::Operator) of your own,
-/// that is what it says of a history given in order and in one step. Where messages are late, the input
+/// that is what it emits for a history given in order and in one step. Where messages are late, the input
 /// is what was accepted. `theory/` in the repository has the theorem behind each law, by the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -26,7 +26,7 @@ pub enum Law {
     /// The final events are those of the subject's [`reference`](super::Subject::reference), or of the
     /// query that it is [`equivalent_to`](super::Subject::equivalent_to).
     AgreesWithReference,
-    /// Syncs rise, no change reaches before one, and each retraction is of an event that was said.
+    /// Syncs rise, no change reaches before one, and each retraction is of an event that was emitted.
     NeverContradictsASync,
     /// After every step, at any level, the output's events are the answer's as far as `due`. It says
     /// nothing that is not due, changes no event twice in a step, and syncs when `sealed` advances.

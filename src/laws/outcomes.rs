@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::failure::{Flaw, require};
+use super::failure::{Violation, require};
 use super::timeline::Panel;
 use super::trial::Trial;
 use super::{Content, Delivery, Law, Sent};
@@ -14,21 +14,25 @@ use crate::{Engine, Level, Message, Options, Run};
 const LAST_END: Time = Time::new(1 << 59);
 const FAR_FUTURE: i64 = 1 << 60;
 
-fn same_events<S: Data>(why: &str, (name, expected): (&str, &History<S>), output: &History<S>) -> Result<(), Flaw> {
+fn same_events<S: Data>(
+    why: &str,
+    (name, expected): (&str, &History<S>),
+    output: &History<S>,
+) -> Result<(), Violation> {
     require(expected == output, || {
         (why.to_owned(), vec![Panel::of_history(name, expected), Panel::of_history("output", output)])
     })
 }
 
 impl<R: Data, S: Data> Trial<'_, R, S> {
-    pub fn check(&self, law: Law) -> Result<(), Flaw> {
+    pub fn check(&self, law: Law) -> Result<(), Violation> {
         match law {
             Law::WellBehaved => self.is_well_behaved(),
             Law::ViewUpdateCompliant => self.is_view_update_compliant(),
             Law::SnapshotReducible => self.is_snapshot_reducible(),
-            Law::AgreesWithReference if self.specimen.reference.is_none() => {
-                Err(Flaw::Invalid("the subject has no reference; call `reference` or `equivalent_to` on it".into()))
-            }
+            Law::AgreesWithReference if self.spec.reference.is_none() => Err(Violation::Invalid(
+                "the subject has no reference; call `reference` or `equivalent_to` on it".into(),
+            )),
             Law::AgreesWithReference | Law::WeakAnswersWhatWasAccepted => self.ends_with_the_answer(),
             Law::NeverContradictsASync => self.never_contradicts_a_sync(),
             Law::KeepsThePromise => self.keeps_the_promise(),
@@ -51,18 +55,20 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         }
     }
 
-    fn is_well_behaved(&self) -> Result<(), Flaw> {
-        let (output, plain) = (self.final_history()?, self.rig.plainly(&self.accepted(), self.options.engine)?);
+    fn is_well_behaved(&self) -> Result<(), Violation> {
+        let output = self.final_history()?;
+        let plain = self.harness.plainly(&self.accepted(), self.options.engine)?;
         let why = "the same history, delivered in order and in one step, gives other events";
         same_events(why, ("output of the plain delivery", &plain), &output)
     }
 
-    fn is_view_update_compliant(&self) -> Result<(), Flaw> {
-        let (output, coalesced) = (self.final_history()?, self.accepted().iter().map(History::coalesce).collect_vec());
-        let other = self.rig.plainly(&coalesced, self.options.engine)?;
+    fn is_view_update_compliant(&self) -> Result<(), Violation> {
+        let output = self.final_history()?;
+        let coalesced = self.accepted().iter().map(History::coalesce).collect_vec();
+        let other = self.harness.plainly(&coalesced, self.options.engine)?;
         require(output.is_snapshot_equivalent(&other), || {
             let inputs = self
-                .rig
+                .harness
                 .read
                 .iter()
                 .map(|&input| Panel::of_history(format!("input {input}, coalesced"), &coalesced[input]));
@@ -72,17 +78,19 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         })
     }
 
-    fn is_snapshot_reducible(&self) -> Result<(), Flaw> {
-        let missing = || Flaw::Invalid("the subject has no relational function; call `relational` on it".into());
-        let relational = self.specimen.relational.as_ref().ok_or_else(missing)?;
-        let (output, inputs) = (self.final_history()?, self.accepted());
+    fn is_snapshot_reducible(&self) -> Result<(), Violation> {
+        let missing = || Violation::Invalid("the subject has no relational function; call `relational` on it".into());
+        let relational = self.spec.relational.as_ref().ok_or_else(missing)?;
+        let output = self.final_history()?;
+        let inputs = self.accepted();
         let bounds = inputs.iter().flat_map(History::iter).map(|event| [event.start, event.end]);
         let bounds = bounds.chain(output.iter().map(|event| [event.start, event.end])).flatten();
         let mut instants =
             bounds.chain([Time::NEG_INFINITY]).filter(|&instant| instant < Time::INFINITY).sorted().dedup();
         instants.try_for_each(|instant| {
             let expected = relational(inputs.iter().map(|input| input.snapshot(instant)).collect());
-            let (expected, rows) = (expected.into_iter().sorted().collect_vec(), output.snapshot(instant));
+            let expected = expected.into_iter().sorted().collect_vec();
+            let rows = output.snapshot(instant);
             require(rows == expected, || {
                 let why = format!("at instant {instant} the output has {rows:?}, but the function gives {expected:?}");
                 (why, vec![Panel::of_history("output", &output)])
@@ -90,14 +98,14 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         })
     }
 
-    fn ends_with_the_answer(&self) -> Result<(), Flaw> {
+    fn ends_with_the_answer(&self) -> Result<(), Violation> {
         let output = self.final_history()?;
         same_events("the final events are not the answer", ("answer", &self.answer(&self.accepted())?), &output)
     }
 
-    fn middle_converges(&self) -> Result<(), Flaw> {
+    fn middle_converges(&self) -> Result<(), Violation> {
         let strong =
-            self.rig.final_history(self.delivery, &Options { level: Level::STRONG, ..self.options.clone() })?;
+            self.harness.final_history(self.delivery, &Options { level: Level::STRONG, ..self.options.clone() })?;
         same_events(
             "middle and strong end with different events",
             ("output at strong", &strong),
@@ -106,8 +114,9 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         self.ends_with_the_answer()
     }
 
-    fn says_the_same(&self, name: &str, other: &Options) -> Result<(), Flaw> {
-        let (output, expected) = (self.output()?, self.rig.play(self.delivery, other)?);
+    fn says_the_same(&self, name: &str, other: &Options) -> Result<(), Violation> {
+        let output = self.output()?;
+        let expected = self.harness.play(self.delivery, other)?;
         require(output == expected, || {
             let panels =
                 vec![Panel::of_output("said", &output), Panel::of_output(format!("said with {name}"), &expected)];
@@ -115,9 +124,9 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         })
     }
 
-    fn frees_state(&self) -> Result<(), Flaw> {
-        let (left, idle) =
-            (self.retained_after(self.delivery)?, self.retained_after(&self.delivery.keeping(|_, _| false))?);
+    fn frees_state(&self) -> Result<(), Violation> {
+        let left = self.retained_after(self.delivery)?;
+        let idle = self.retained_after(&self.delivery.keeping(|_, _| false))?;
         require(left.entries <= idle.entries && left.bookkeeping <= idle.bookkeeping, || {
             let [left, idle] = [left, idle].map(|size| size.entries + size.bookkeeping);
             let why =
@@ -126,23 +135,25 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         })
     }
 
-    fn retained_after(&self, delivery: &Delivery<R>) -> Result<Size, Flaw> {
-        let mut run = Run::new(&self.rig.query, self.options.clone())?;
+    fn retained_after(&self, delivery: &Delivery<R>) -> Result<Size, Violation> {
+        let mut run = Run::new(&self.harness.query, self.options.clone())?;
         for mut sent in delivery.messages.iter().cloned() {
             let times = match &mut sent.content {
                 Content::Message(Message::Insert { event, .. }) => vec![&mut event.end],
                 Content::Message(Message::Retract { end, new_end, .. }) => end.iter_mut().chain([new_end]).collect(),
                 Content::Sync(time) => vec![time],
             };
-            times.into_iter().filter(|time| **time == Time::INFINITY).for_each(|time| *time = LAST_END);
-            self.rig.give(&mut run, &sent)?;
+            for time in times.into_iter().filter(|time| **time == Time::INFINITY) {
+                *time = LAST_END;
+            }
+            self.harness.give(&mut run, &sent)?;
         }
         // An operator may free its past in stages, and a long run measures its state only now and then.
         for round in 0..3 + delivery.messages.len() as i64 / 100 {
-            let (arrival, content) =
-                (delivery.end().saturating_add(round), Content::Sync(Time::new(FAR_FUTURE + (round << 40))));
-            let mut syncs = self.rig.read.iter().map(|&input| Sent { arrival, input, content: content.clone() });
-            syncs.try_for_each(|sync| self.rig.give(&mut run, &sync))?;
+            let arrival = delivery.end().saturating_add(round);
+            let content = Content::Sync(Time::new(FAR_FUTURE + (round << 40)));
+            let mut syncs = self.harness.read.iter().map(|&input| Sent { arrival, input, content: content.clone() });
+            syncs.try_for_each(|sync| self.harness.give(&mut run, &sync))?;
         }
         run.step()?;
         Ok(run.retained())

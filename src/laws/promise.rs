@@ -1,9 +1,9 @@
-//! The laws about what is said step by step.
+//! The laws about what is emitted step by step.
 
 use differential_dataflow::consolidation::consolidate;
 use itertools::Itertools;
 
-use super::failure::{Flaw, require};
+use super::failure::{Violation, require};
 use super::timeline::Panel;
 use super::trial::{Trial, history_of};
 use crate::differential::{ProductOrder, updates_of};
@@ -49,8 +49,9 @@ fn misstep<S: Data>(output: &[Output<S>], before: Frontier, after: Frontier) -> 
 }
 
 impl<R: Data, S: Data> Trial<'_, R, S> {
-    pub(super) fn never_contradicts_a_sync(&self) -> Result<(), Flaw> {
-        let (output, mut synced) = (self.output()?, Time::NEG_INFINITY);
+    pub(super) fn never_contradicts_a_sync(&self) -> Result<(), Violation> {
+        let output = self.output()?;
+        let mut synced = Time::NEG_INFINITY;
         for message in &output {
             let (arrival, is_sound) = match message {
                 Output::Change { arrival, change } => (arrival, change.sync_time() >= synced),
@@ -63,23 +64,25 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         history_of(&output).map(drop)
     }
 
-    pub(super) fn keeps_the_promise(&self) -> Result<(), Flaw> {
-        let (mut said, mut before, mut corrections) = (Vec::new(), Frontier::START, 0);
+    pub(super) fn keeps_the_promise(&self) -> Result<(), Violation> {
+        let mut emitted = Vec::new();
+        let mut before = Frontier::START;
+        let mut corrections = 0;
         let run = self.each_step(|model, output, arrival| {
-            let after = model.frontier(&self.rig.read, self.rig.query.facts().lag);
+            let after = model.frontier(&self.harness.read, self.harness.query.facts().lag);
             let fault = misstep(&output, before, after);
             corrections += changes(&output).filter(|change| change.sync_time() < before.due).count() as u64;
-            said.extend(output);
+            emitted.extend(output);
             before = after;
             require(fault.is_none(), || {
                 (
                     format!("in the step at {arrival}, {}", fault.unwrap_or_default()),
-                    vec![Panel::of_output("said", &said)],
+                    vec![Panel::of_output("said", &emitted)],
                 )
             })?;
             // Events are compared, and not only snapshots, so the cuts must be the answer's too.
-            let (told, answer) =
-                (as_far_as(after.due, &history_of(&said)?), as_far_as(after.due, &self.answer(&model.histories())?));
+            let told = as_far_as(after.due, &history_of(&emitted)?);
+            let answer = as_far_as(after.due, &self.answer(&model.histories())?);
             require(told == answer, || {
                 let why = format!("after the step at {arrival}, the output before {} is not the answer", after.due);
                 (why, vec![Panel::of_history("answer", &answer), Panel::of_history("output", &told)])
@@ -89,36 +92,38 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
         require(counted == corrections, || {
             (
                 format!("the run counts {counted} corrections, but made {corrections}"),
-                vec![Panel::of_output("said", &said)],
+                vec![Panel::of_output("said", &emitted)],
             )
         })
     }
 
-    pub(super) fn strong_never_corrects(&self) -> Result<(), Flaw> {
-        let (mut said, mut sealed) = (Vec::new(), Time::NEG_INFINITY);
+    pub(super) fn strong_never_corrects(&self) -> Result<(), Violation> {
+        let mut emitted = Vec::new();
+        let mut sealed = Time::NEG_INFINITY;
         let run = self.each_step(|_, output, arrival| {
             let newly_sealed = sealed..syncs(&output).last().unwrap_or(sealed);
             let stray = changes(&output).map(Change::sync_time).find(|instant| !newly_sealed.contains(instant));
             sealed = newly_sealed.end;
-            said.extend(output);
+            emitted.extend(output);
             require(stray.is_none(), || {
                 let why = format!("the step at {arrival} speaks of an instant that it does not seal");
-                (why, vec![Panel::of_output("said", &said)])
+                (why, vec![Panel::of_output("said", &emitted)])
             })
         })?;
         require(run.metrics().corrections == 0, || {
-            ("the run counts corrections".to_owned(), vec![Panel::of_output("said", &said)])
+            ("the run counts corrections".to_owned(), vec![Panel::of_output("said", &emitted)])
         })
     }
 
-    pub(super) fn agrees_under_product_order(&self) -> Result<(), Flaw> {
-        let mut twin = ProductOrder::new(&self.rig.query, &self.rig.inputs).ok_or_else(|| {
-            Flaw::Invalid(
+    pub(super) fn agrees_under_product_order(&self) -> Result<(), Violation> {
+        let mut twin = ProductOrder::new(&self.harness.query, &self.harness.inputs).ok_or_else(|| {
+            Violation::Invalid(
                 "the query has a lifetime change, a scan or an operator of your own; check SnapshotReducible instead"
                     .into(),
             )
         })?;
-        let (mut said, mut given) = (Vec::new(), vec![History::new(); self.rig.inputs.len()]);
+        let mut emitted = Vec::new();
+        let mut given = vec![History::new(); self.harness.inputs.len()];
         // Differential's updates so far, less ours.
         let mut surplus = Vec::new();
         let checked = self.each_step(|model, output, arrival| {
@@ -130,8 +135,8 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
             surplus.extend(changes(&output).cloned().flat_map(updates_of).map(|(update, copies)| (update, -copies)));
             consolidate(&mut surplus);
             given = accepted;
-            said.extend(output);
-            let due = model.frontier(&self.rig.read, self.rig.query.facts().lag).due;
+            emitted.extend(output);
+            let due = model.frontier(&self.harness.read, self.harness.query.facts().lag).due;
             let Some(((row, instant), copies)) =
                 surplus.iter().filter(|((_, at), _)| *at < due).min_by_key(|((_, at), _)| at)
             else {
@@ -141,7 +146,7 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
                 let why = format!(
                     "after the step at {arrival}, at instant {instant}, differential has {copies:+} of {row:?}"
                 );
-                (why, vec![Panel::of_output("said", &said)])
+                (why, vec![Panel::of_output("said", &emitted)])
             })
         });
         checked.map(drop)

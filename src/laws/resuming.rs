@@ -1,6 +1,6 @@
 //! The law of checkpoints.
 
-use super::failure::{Flaw, require};
+use super::failure::{Violation, require};
 use super::timeline::Panel;
 use super::trial::Trial;
 use crate::consistency::{incompatible, unwritable};
@@ -8,7 +8,7 @@ use crate::model::Data;
 use crate::{Metrics, Options, Output, Run, codec};
 
 impl<R: Data, S: Data> Trial<'_, R, S> {
-    pub(super) fn resumes_unchanged(&self) -> Result<(), Flaw> {
+    pub(super) fn resumes_unchanged(&self) -> Result<(), Violation> {
         let (expected, counts) = self.play_resuming(|_| false)?;
         // State that has lasted several steps may be of another shape than state that has just been loaded.
         for (period, phase) in [(1, 0), (3, self.delivery.messages.len() % 3)] {
@@ -26,8 +26,8 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
     }
 
     /// It is resumed before the steps that are `chosen`, of which the inputs' end is the last.
-    fn play_resuming(&self, chosen: impl Fn(usize) -> bool) -> Result<(Vec<Output<S>>, Metrics), Flaw> {
-        let start = |workers: usize| Run::new(&self.rig.query, Options { workers, ..self.options.clone() });
+    fn play_resuming(&self, chosen: impl Fn(usize) -> bool) -> Result<(Vec<Output<S>>, Metrics), Violation> {
+        let start = |workers: usize| Run::new(&self.harness.query, Options { workers, ..self.options.clone() });
         let mut run = start(1)?;
         for (index, step) in self.delivery.steps().chain([&[][..]]).enumerate() {
             let arrival = step.first().map_or(self.delivery.end(), |first| first.arrival);
@@ -37,7 +37,7 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
                 run = start(if index % 7 == 2 { self.options.workers } else { 1 })?;
                 run.restore(codec::decode(&saved).map_err(incompatible)?)?;
             }
-            step.iter().try_for_each(|sent| self.rig.give(&mut run, sent))?;
+            step.iter().try_for_each(|sent| self.harness.give(&mut run, sent))?;
         }
         run.finish()?;
         // What is retained depends on how it is laid out, which loading may change.

@@ -54,8 +54,10 @@ impl<R: Data> Delivery<R> {
         let messages = self.messages.iter().map(|&Sent { arrival, input, ref content }| match content {
             Content::Sync(time) => line("sync", arrival, input, format!(r#""time":{}"#, time_text(*time))),
             Content::Message(Message::Insert { id, event }) => {
-                let (id, start, end, row) =
-                    (id_text(id), time_text(event.start), time_text(event.end), row_text(&event.row));
+                let id = id_text(id);
+                let start = time_text(event.start);
+                let end = time_text(event.end);
+                let row = row_text(&event.row);
                 line("insert", arrival, input, format!(r#""id":{id},"start":{start},"end":{end},"row":{row}"#))
             }
             Content::Message(Message::Retract { id, end, new_end }) => {
@@ -113,7 +115,8 @@ impl<R: Data> Delivery<R> {
             }
             other => return Err(format!("the op {other:?} is not insert, retract or sync")),
         };
-        let (arrival, input) = (members.get("arrival")?, members.get_or("input", 0_usize)?);
+        let arrival = members.get("arrival")?;
+        let input = members.get_or("input", 0_usize)?;
         if input >= MAX_INPUTS {
             return Err(format!("`input` must be below {MAX_INPUTS}"));
         }

@@ -1,4 +1,4 @@
-//! Builds a delivery from the story of each event, and puts in syncs that the stories bear out.
+//! Builds a delivery from the story of each event, and puts in syncs that no later message contradicts.
 
 use itertools::Itertools;
 
@@ -9,9 +9,9 @@ use crate::model::{Data, Event, Span, Time};
 /// Events that the strategies make have ended by now, unless they never do.
 const HORIZON: Time = Time::new(24);
 
-/// How one event is told. The default is plainly: one insert, at its start.
+/// How one event is delivered. The default is plainly: one insert, at its start.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Telling {
+pub(super) struct Revisions {
     /// From the event's start to its insert.
     pub delay: i64,
     /// The lengths that it is wrongly said to have, each with the wait until that is retracted.
@@ -25,9 +25,9 @@ pub(super) struct Telling {
 #[derive(Clone, Debug)]
 pub(super) struct Story<R> {
     pub input: usize,
-    /// The truth. An event that ends at its start is told only if that is in error.
+    /// The truth. An event that ends at its start is delivered only if that is in error.
     pub event: Event<R>,
-    pub telling: Telling,
+    pub revisions: Revisions,
 }
 
 /// A sync to every input, each so far short of the most that it could honestly promise.
@@ -46,9 +46,10 @@ struct Line<R> {
 
 impl<R: Data> Story<R> {
     fn lines(&self, id: u64, is_log: bool, step_of: impl Fn(i64) -> i64) -> Vec<Line<R>> {
-        let (Story { input, event, .. }, start) = (self, self.event.start);
-        let plainly = Telling { delay: self.telling.delay, ..Telling::default() };
-        let Telling { delay, errors, names_ends, repeat } = if is_log { &plainly } else { &self.telling };
+        let Story { input, event, .. } = self;
+        let start = self.event.start;
+        let plainly = Revisions { delay: self.revisions.delay, ..Revisions::default() };
+        let Revisions { delay, errors, names_ends, repeat } = if is_log { &plainly } else { &self.revisions };
         let errors = errors.iter().map(|&(length, wait)| (start + length, wait));
         let errors = errors.skip_while(|(end, _)| *end == start).collect_vec();
         let ends = errors.iter().map(|(end, _)| *end).chain([event.end]).collect_vec();
@@ -63,19 +64,23 @@ impl<R: Data> Story<R> {
         };
         let inserted = start.ticks().unwrap_or(0).saturating_add(*delay);
         let insert = Message::insert(id, Event { end: ends[0], ..event.clone() });
-        let mut said = vec![(inserted, insert.clone())];
-        let (mut lines, mut settles, mut previous) =
-            (vec![line(inserted, insert, start, inserted)], inserted, i64::MIN);
+        let mut emitted = vec![(inserted, insert.clone())];
+        let mut lines = vec![line(inserted, insert, start, inserted)];
+        let mut settles = inserted;
+        let mut previous = i64::MIN;
         for (&(end, wait), &new_end) in errors.iter().zip(&ends[1..]) {
             let arrival = inserted.saturating_add(wait).max(if names_ends { i64::MIN } else { previous });
-            (settles, previous) = (settles.max(arrival), arrival);
+            settles = settles.max(arrival);
+            previous = arrival;
             let retraction = Message::Retract { id: id.into(), end: names_ends.then_some(end), new_end };
-            said.extend(names_ends.then(|| (arrival, retraction.clone())));
+            if names_ends {
+                emitted.push((arrival, retraction.clone()));
+            }
             lines.push(line(arrival, retraction, end.min(new_end), settles));
         }
         if let Some((which, wait)) = *repeat {
             // A repeat is recognised for as long as its id is known, which may be past the start.
-            let (original, message) = said.swap_remove(which % said.len());
+            let (original, message) = emitted.swap_remove(which % emitted.len());
             let arrival = original.saturating_add(wait);
             lines.push(line(arrival, message, ends.iter().copied().fold(Time::INFINITY, Time::min), arrival));
         }

@@ -8,7 +8,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::Delivery;
-use super::stories::{Story, SyncAll, Telling, deliver};
+use super::stories::{Revisions, Story, SyncAll, deliver};
 use crate::model::{Data, Event, History, Span, Time};
 use crate::{Clock, LatePolicy, Level, Options};
 
@@ -25,11 +25,11 @@ fn events<R: Data>(rows: impl Strategy<Value = R>) -> impl Strategy<Value = Even
     (INSTANTS, lengths(), rows).prop_map(|(start, length, row)| Event::new(start, Time::new(start) + length, row))
 }
 
-fn tellings() -> impl Strategy<Value = Telling> {
+fn all_revisions() -> impl Strategy<Value = Revisions> {
     let delays = prop_oneof![6 => -1..6_i64, 1 => -8..16_i64];
     let errors = vec((prop_oneof![5 => lengths(), 1 => Just(Span::ZERO)], -2..7_i64), 0..3);
     let repeats = prop::option::weighted(0.15, (0..3_usize, 0..6_i64));
-    (delays, errors, any::<bool>(), repeats).prop_map(|(delay, errors, names_ends, repeat)| Telling {
+    (delays, errors, any::<bool>(), repeats).prop_map(|(delay, errors, names_ends, repeat)| Revisions {
         delay,
         errors,
         names_ends,
@@ -84,25 +84,29 @@ pub fn deliveries_of<R: Data>(histories: &[History<R>]) -> impl Strategy<Value =
         .enumerate()
         .flat_map(|(input, history)| history.iter().map(move |event| (input, event.clone())));
     let truths = truths.collect_vec();
-    let ghosts = vec((any::<prop::sample::Index>(), INSTANTS, tellings()), if truths.is_empty() { 0..1 } else { 0..3 });
-    let stories = (vec(tellings(), truths.len()), ghosts).prop_map(move |(tellings, ghosts)| {
-        let ghosts = ghosts.into_iter().map(|(like, start, telling)| {
+    let ghosts =
+        vec((any::<prop::sample::Index>(), INSTANTS, all_revisions()), if truths.is_empty() { 0..1 } else { 0..3 });
+    let stories = (vec(all_revisions(), truths.len()), ghosts).prop_map(move |(all_revisions, ghosts)| {
+        let ghosts = ghosts.into_iter().map(|(like, start, revisions)| {
             let (input, event) = like.get(&truths);
-            Story { input: *input, event: Event::new(start, start, event.row.clone()), telling }
+            Story { input: *input, event: Event::new(start, start, event.row.clone()), revisions }
         });
-        let told =
-            truths.iter().cloned().zip(tellings).map(|((input, event), telling)| Story { input, event, telling });
+        let told = truths.iter().cloned().zip(all_revisions).map(|((input, event), revisions)| Story {
+            input,
+            event,
+            revisions,
+        });
         told.chain(ghosts).collect()
     });
     delivered(stories, histories.len(), HONEST)
 }
 
 fn any_stories<R: Data>(rows: impl Strategy<Value = R>, inputs: usize) -> impl Strategy<Value = Vec<Story<R>>> {
-    let story = (0..inputs.max(1), events(rows), prop::bool::weighted(0.15), cuts(), tellings());
+    let story = (0..inputs.max(1), events(rows), prop::bool::weighted(0.15), cuts(), all_revisions());
     vec(story, 0..=if inputs == 0 { 0 } else { MAX_EVENTS }).prop_map(|stories| {
-        let split = stories.into_iter().flat_map(|(input, event, is_ghost, cuts, telling)| {
+        let split = stories.into_iter().flat_map(|(input, event, is_ghost, cuts, revisions)| {
             let event = Event { end: if is_ghost { event.start } else { event.end }, ..event };
-            pieces(&event, &cuts).into_iter().map(move |event| Story { input, event, telling: telling.clone() })
+            pieces(&event, &cuts).into_iter().map(move |event| Story { input, event, revisions: revisions.clone() })
         });
         split.collect()
     })

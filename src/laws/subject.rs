@@ -7,8 +7,8 @@ use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
-use super::failure::Flaw;
-use super::trial::{OfInputs, Reference, Rig, Specimen, Trial};
+use super::failure::Violation;
+use super::trial::{Harness, OfInputs, Reference, SubjectSpec, Trial};
 use super::{Counterexample, Delivery, Failure, Law, Report, Scope, hasty_deliveries, options};
 use crate::model::{Data, History};
 use crate::{Clock, LatePolicy, Level, Options, Stream};
@@ -27,7 +27,7 @@ use crate::{Clock, LatePolicy, Level, Options, Stream};
 #[must_use]
 pub struct Subject<R, S, const N: usize> {
     rows: Vec<R>,
-    specimen: Specimen<R, S>,
+    spec: SubjectSpec<R, S>,
     cases: u32,
     seed: u64,
 }
@@ -45,26 +45,26 @@ fn of_inputs<T, U, const N: usize>(function: impl Fn([T; N]) -> U + 'static) -> 
 impl<R: Data, S: Data, const N: usize> Subject<R, S, N> {
     /// `query`, on inputs whose rows are drawn from `rows`. A handful that share keys and values finds most.
     pub fn new(rows: impl IntoIterator<Item = R>, query: impl Fn([Stream<R>; N]) -> Stream<S> + 'static) -> Self {
-        let specimen = Specimen { query: of_inputs(query), reference: None, relational: None };
-        Subject { rows: rows.into_iter().collect(), specimen, cases: 256, seed: 2007 }
+        let spec = SubjectSpec { query: of_inputs(query), reference: None, relational: None };
+        Subject { rows: rows.into_iter().collect(), spec, cases: 256, seed: 2007 }
     }
 
     /// Says what the query means, as a function of whole histories. This is then the answer for every law.
     pub fn reference(mut self, answer: impl Fn([History<R>; N]) -> History<S> + 'static) -> Self {
-        self.specimen.reference = Some(Reference::Function(of_inputs(answer)));
+        self.spec.reference = Some(Reference::Function(of_inputs(answer)));
         self
     }
 
     /// Takes the definition of another query for the [`reference`](Self::reference), to check an identity.
     pub fn equivalent_to(mut self, other: impl Fn([Stream<R>; N]) -> Stream<S> + 'static) -> Self {
-        self.specimen.reference = Some(Reference::Query(of_inputs(other)));
+        self.spec.reference = Some(Reference::Query(of_inputs(other)));
         self
     }
 
     /// Gives [`Law::SnapshotReducible`] its function, from the inputs' rows at one instant, sorted, to the
     /// output's in any order.
     pub fn relational(mut self, function: impl Fn([Vec<R>; N]) -> Vec<S> + 'static) -> Self {
-        self.specimen.relational = Some(of_inputs(function));
+        self.spec.relational = Some(of_inputs(function));
         self
     }
 
@@ -83,7 +83,8 @@ impl<R: Data, S: Data, const N: usize> Subject<R, S, N> {
     /// # Errors
     /// [`Failure::Broken`] with that case, or [`Failure::Invalid`] if the law does not suit the subject.
     pub fn check(&self, law: Law) -> Result<Report, Failure<R>> {
-        let (defaults, is_set) = (Config::default(), |name: &str| std::env::var_os(name).is_some());
+        let defaults = Config::default();
+        let is_set = |name: &str| std::env::var_os(name).is_some();
         let cases = if is_set("PROPTEST_CASES") { defaults.cases } else { self.cases };
         let rng_seed = if is_set("PROPTEST_RNG_SEED") { defaults.rng_seed } else { RngSeed::Fixed(self.seed) };
         if cases == 0 || self.rows.is_empty() {
@@ -113,17 +114,17 @@ impl<R: Data, S: Data, const N: usize> Subject<R, S, N> {
     /// # Errors
     /// As [`check`](Self::check). A scope that may hold over a billion deliveries is refused.
     pub fn check_exhaustively(&self, law: Law, scope: Scope) -> Result<Report, Failure<R>> {
-        let (rows, rig) =
-            (self.rows.iter().cloned().unique().collect_vec(), Rig::new(&self.specimen.query, &[false; N]));
-        scope.validate(rows.len(), rig.read.len()).map_err(Failure::Invalid)?;
+        let rows = self.rows.iter().cloned().unique().collect_vec();
+        let harness = Harness::new(&self.spec.query, &[false; N]);
+        scope.validate(rows.len(), harness.read.len()).map_err(Failure::Invalid)?;
         let levels = [Level::MIDDLE, Level::STRONG, Level::WEAK];
         let settings =
             levels.map(|level| law.suit(Options::new(level).late(LatePolicy::Drop).workers(2).batch_size(1)));
         let settings = settings.iter().unique_by(|options| options.level).collect_vec();
         let mut deliveries = 0;
-        let outcome = scope.search(&rows, (&rig.read, N), |delivery| {
+        let outcome = scope.search(&rows, (&harness.read, N), |delivery| {
             deliveries += 1;
-            let checked = settings.iter().try_for_each(|options| self.try_case(law, &rig, &delivery, options));
+            let checked = settings.iter().try_for_each(|options| self.try_case(law, &harness, &delivery, options));
             checked.map_or_else(ControlFlow::Break, ControlFlow::Continue)
         });
         match outcome {
@@ -143,15 +144,21 @@ impl<R: Data, S: Data, const N: usize> Subject<R, S, N> {
             return Err(Failure::Invalid(format!("the delivery is to {inputs} inputs, but the subject has {N}")));
         }
         let logs = delivery.logs.iter().copied().pad_using(N, |_| false).collect_vec();
-        let rig = Rig::new(&self.specimen.query, &logs);
-        let delivery = Delivery { logs, ..delivery.keeping(|_, sent| rig.read.contains(&sent.input)) };
-        self.try_case(law, &rig, &delivery, &law.suit(options.into()))
+        let harness = Harness::new(&self.spec.query, &logs);
+        let delivery = Delivery { logs, ..delivery.keeping(|_, sent| harness.read.contains(&sent.input)) };
+        self.try_case(law, &harness, &delivery, &law.suit(options.into()))
     }
 
-    fn try_case(&self, law: Law, rig: &Rig<R, S>, delivery: &Delivery<R>, options: &Options) -> Result<(), Failure<R>> {
-        Trial { specimen: &self.specimen, rig, delivery, options }.check(law).map_err(|flaw| match flaw {
-            Flaw::Invalid(why) => Failure::Invalid(why),
-            Flaw::Found(finding) => Failure::Broken(Box::new(Counterexample {
+    fn try_case(
+        &self,
+        law: Law,
+        harness: &Harness<R, S>,
+        delivery: &Delivery<R>,
+        options: &Options,
+    ) -> Result<(), Failure<R>> {
+        Trial { spec: &self.spec, harness, delivery, options }.check(law).map_err(|violation| match violation {
+            Violation::Invalid(why) => Failure::Invalid(why),
+            Violation::Found(finding) => Failure::Broken(Box::new(Counterexample {
                 law,
                 delivery: delivery.clone(),
                 options: options.clone(),

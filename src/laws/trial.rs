@@ -1,7 +1,7 @@
 //! Runs a subject's query on a delivery.
 
 use super::acceptance::Acceptance;
-use super::failure::{Flaw, require};
+use super::failure::{Violation, require};
 use super::timeline::Panel;
 use super::{Content, Delivery, Sent};
 use crate::model::{Data, History, Time};
@@ -11,7 +11,7 @@ use crate::{Changes, Engine, Error, Input, Level, Message, Options, Output, Run,
 pub(super) type OfInputs<T, U> = Box<dyn Fn(Vec<T>) -> U>;
 
 /// What is known of a subject, whatever its number of inputs.
-pub(super) struct Specimen<R, S> {
+pub(super) struct SubjectSpec<R, S> {
     pub query: OfInputs<Stream<R>, Stream<S>>,
     pub reference: Option<Reference<R, S>>,
     pub relational: Option<OfInputs<Vec<R>, Vec<S>>>,
@@ -28,7 +28,7 @@ enum Feed<R> {
 }
 
 /// A query, built on inputs of the kinds that a delivery needs.
-pub(super) struct Rig<R, S> {
+pub(super) struct Harness<R, S> {
     feeds: Vec<Feed<R>>,
     pub inputs: Vec<Stream<R>>,
     pub query: Stream<S>,
@@ -36,7 +36,7 @@ pub(super) struct Rig<R, S> {
     pub read: Vec<usize>,
 }
 
-impl<R: Data, S: Data> Rig<R, S> {
+impl<R: Data, S: Data> Harness<R, S> {
     pub fn new(query: &OfInputs<Stream<R>, Stream<S>>, logs: &[bool]) -> Self {
         // The laws take the event clock to be the highest sync time, whatever times a case has.
         let feed = |(index, &is_log): (usize, &bool)| match (is_log, format!("input {index}")) {
@@ -51,7 +51,7 @@ impl<R: Data, S: Data> Rig<R, S> {
         let inputs: Vec<Stream<R>> = feeds.iter().map(stream).collect();
         let query = query(inputs.clone());
         let read = (0..inputs.len()).filter(|&index| query.reads(&inputs[index])).collect();
-        Rig { feeds, inputs, query, read }
+        Harness { feeds, inputs, query, read }
     }
 
     pub fn give(&self, run: &mut Run<S>, &Sent { arrival, input, ref content }: &Sent<R>) -> Result<(), Error> {
@@ -70,25 +70,25 @@ impl<R: Data, S: Data> Rig<R, S> {
     }
 
     /// The whole output.
-    pub fn play(&self, delivery: &Delivery<R>, options: &Options) -> Result<Vec<Output<S>>, Flaw> {
+    pub fn play(&self, delivery: &Delivery<R>, options: &Options) -> Result<Vec<Output<S>>, Violation> {
         let mut run = Run::new(&self.query, options.clone())?;
         delivery.messages.iter().try_for_each(|sent| self.give(&mut run, sent))?;
         run.finish()?;
         Ok(run.drain().collect())
     }
 
-    pub fn final_history(&self, delivery: &Delivery<R>, options: &Options) -> Result<History<S>, Flaw> {
+    pub fn final_history(&self, delivery: &Delivery<R>, options: &Options) -> Result<History<S>, Violation> {
         history_of(&self.play(delivery, options)?)
     }
 
     /// The output for these histories, delivered plainly.
-    pub fn plainly(&self, histories: &[History<R>], engine: Engine) -> Result<History<S>, Flaw> {
+    pub fn plainly(&self, histories: &[History<R>], engine: Engine) -> Result<History<S>, Violation> {
         self.final_history(&Delivery::plain(histories), &Options::new(Level::STRONG).engine(engine))
     }
 }
 
 /// The events that an output leaves standing.
-pub(super) fn history_of<S: Data>(output: &[Output<S>]) -> Result<History<S>, Flaw> {
+pub(super) fn history_of<S: Data>(output: &[Output<S>]) -> Result<History<S>, Violation> {
     let mut history = History::new();
     for message in output {
         if let Output::Change { arrival, change } = message {
@@ -105,18 +105,18 @@ pub(super) fn history_of<S: Data>(output: &[Output<S>]) -> Result<History<S>, Fl
 
 /// One case: a subject, a delivery to the inputs that it reads, and options.
 pub(super) struct Trial<'a, R, S> {
-    pub specimen: &'a Specimen<R, S>,
-    pub rig: &'a Rig<R, S>,
+    pub spec: &'a SubjectSpec<R, S>,
+    pub harness: &'a Harness<R, S>,
     pub delivery: &'a Delivery<R>,
     pub options: &'a Options,
 }
 
 impl<R: Data, S: Data> Trial<'_, R, S> {
-    pub fn output(&self) -> Result<Vec<Output<S>>, Flaw> {
-        self.rig.play(self.delivery, self.options)
+    pub fn output(&self) -> Result<Vec<Output<S>>, Violation> {
+        self.harness.play(self.delivery, self.options)
     }
 
-    pub fn final_history(&self) -> Result<History<S>, Flaw> {
+    pub fn final_history(&self) -> Result<History<S>, Violation> {
         history_of(&self.output()?)
     }
 
@@ -127,27 +127,32 @@ impl<R: Data, S: Data> Trial<'_, R, S> {
     /// What the intake should have accepted by the end.
     pub fn accepted(&self) -> Vec<History<R>> {
         let mut model = self.new_model();
-        self.delivery.messages.iter().for_each(|sent| model.take(sent));
+        for sent in &self.delivery.messages {
+            model.take(sent);
+        }
         model.histories()
     }
 
-    pub fn answer(&self, histories: &[History<R>]) -> Result<History<S>, Flaw> {
-        match &self.specimen.reference {
+    pub fn answer(&self, histories: &[History<R>]) -> Result<History<S>, Violation> {
+        match &self.spec.reference {
             Some(Reference::Function(reference)) => Ok(reference(histories.to_vec())),
-            Some(Reference::Query(other)) => Rig::new(other, &self.delivery.logs).plainly(histories, Engine::Reference),
-            None => self.rig.plainly(histories, Engine::Reference),
+            Some(Reference::Query(other)) => {
+                Harness::new(other, &self.delivery.logs).plainly(histories, Engine::Reference)
+            }
+            None => self.harness.plainly(histories, Engine::Reference),
         }
     }
 
     /// Gives `check` the model, the output and the arrival of each step, the inputs' end included.
     pub fn each_step(
         &self,
-        mut check: impl FnMut(&Acceptance<R>, Vec<Output<S>>, Time) -> Result<(), Flaw>,
-    ) -> Result<Run<S>, Flaw> {
-        let (mut run, mut model) = (Run::new(&self.rig.query, self.options.clone())?, self.new_model());
+        mut check: impl FnMut(&Acceptance<R>, Vec<Output<S>>, Time) -> Result<(), Violation>,
+    ) -> Result<Run<S>, Violation> {
+        let mut run = Run::new(&self.harness.query, self.options.clone())?;
+        let mut model = self.new_model();
         for step in self.delivery.steps() {
             for sent in step {
-                self.rig.give(&mut run, sent)?;
+                self.harness.give(&mut run, sent)?;
                 model.take(sent);
             }
             run.step()?;

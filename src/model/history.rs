@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{Change, Event, Time};
 
-/// A bag of events: what a stream has told, with the telling forgotten.
+/// A bag of events: all that a stream has emitted, without the order or the retractions.
 ///
 /// Two streams are *logically equivalent* when their histories are equal (`==`). Histories are
 /// [snapshot equivalent](Self::is_snapshot_equivalent) when they differ at most in how they are cut
@@ -143,7 +143,9 @@ impl<R: Ord + Clone> History<R> {
 
 impl<R: Ord + Clone> Extend<Event<R>> for History<R> {
     fn extend<I: IntoIterator<Item = Event<R>>>(&mut self, events: I) {
-        events.into_iter().for_each(|event| self.insert(event));
+        for event in events {
+            self.insert(event);
+        }
     }
 }
 

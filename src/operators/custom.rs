@@ -1,4 +1,4 @@
-//! An operator that a user writes, and the guard that holds it to the terms on which the others rely.
+//! An operator that a user writes, and the guard that checks the rules on which the others rely.
 
 use std::cell::OnceCell;
 
@@ -13,14 +13,14 @@ use crate::model::{Change, Data, Event, History, Time};
 /// before the `sealed` of the step before. Within a step each event's changes are in order, but those
 /// of different events may come in any.
 ///
-/// In return the operator must, by the end of each step, have said all that is true before `due`,
-/// and must never again change an instant that an earlier step sealed. It may say more, and correct it:
+/// In return the operator must, by the end of each step, have emitted all that is true before `due`,
+/// and must never again change an instant that an earlier step sealed. It may emit more, and correct it:
 /// the run holds output back until it is due. [`laws`](crate::laws) checks all this.
 ///
 /// ```
 /// use recant::{Change, Event, History, Input, Level, Operator, Run};
 ///
-/// /// Says everything twice.
+/// /// Emits everything twice.
 /// struct Echo;
 ///
 /// impl Operator<char> for Echo {
@@ -44,7 +44,7 @@ pub trait Operator<R>: 'static {
     /// Takes one change to the input, and adds to `output` any changes that follow.
     fn apply(&mut self, change: Change<R>, output: &mut Vec<Change<Self::Output>>);
 
-    /// Ends a step: says what is still unsaid before `due`, and frees what is before `sealed`.
+    /// Ends a step: emits whatever remains before `due`, and frees what is before `sealed`.
     fn advance(&mut self, _frontier: Frontier, _output: &mut Vec<Change<Self::Output>>) {}
 
     /// How many entries it holds, for [`Metrics`](crate::Metrics) and the law that state is freed.
@@ -61,7 +61,7 @@ pub trait Operator<R>: 'static {
         None
     }
 
-    /// Makes a new instance what [`save`](Self::save) said. It is then advanced to the frontier that it had.
+    /// Makes a new instance what [`save`](Self::save) returned. It is then advanced to the frontier that it had.
     ///
     /// # Errors
     /// If it cannot read `state`. That fails the run.
@@ -74,18 +74,18 @@ pub trait Operator<R>: 'static {
 pub(crate) struct Guarded<R, O: Operator<R>> {
     operator: Option<O>,
     sealed: Time,
-    said: Vec<Change<O::Output>>,
+    emitted: Vec<Change<O::Output>>,
     /// The first rule that it broke. After that it is not called again.
     failure: OnceCell<String>,
 }
 
 impl<R: Data, O: Operator<R>> Guarded<R, O> {
     pub fn new(operator: Option<O>) -> Self {
-        Guarded { operator, sealed: Time::NEG_INFINITY, said: Vec::new(), failure: OnceCell::new() }
+        Guarded { operator, sealed: Time::NEG_INFINITY, emitted: Vec::new(), failure: OnceCell::new() }
     }
 
     fn pass_on(&mut self, output: &mut Batch<O::Output>) {
-        for change in self.said.drain(..).filter(|change| change.old_end != change.new_end) {
+        for change in self.emitted.drain(..).filter(|change| change.old_end != change.new_end) {
             if change.sync_time() < change.start {
                 self.failure.get_or_init(|| format!("it said {change:?}, which has an end before its start"));
             } else if change.sync_time() < self.sealed {
@@ -113,7 +113,7 @@ impl<R: Data, O: Operator<R>> KeyedOperator for Guarded<R, O> {
         if let Some(operator) = &mut self.operator
             && self.failure.get().is_none()
         {
-            operator.apply(times.with_row(row), &mut self.said);
+            operator.apply(times.with_row(row), &mut self.emitted);
         }
         self.pass_on(output);
     }
@@ -122,7 +122,7 @@ impl<R: Data, O: Operator<R>> KeyedOperator for Guarded<R, O> {
         if let Some(operator) = &mut self.operator
             && self.failure.get().is_none()
         {
-            operator.advance(frontier, &mut self.said);
+            operator.advance(frontier, &mut self.emitted);
             if let Some(why) = operator.failure() {
                 self.failure.get_or_init(|| why);
             }
@@ -164,16 +164,17 @@ pub(crate) fn from_scratch<R: Data, O: Operator<R>>(
     events: impl Iterator<Item = Event<R>>,
     frontier: Frontier,
 ) -> Result<History<O::Output>, String> {
-    let (mut guarded, mut said) = (Guarded::new(Some(operator)), Batch::with_capacity(0));
+    let mut guarded = Guarded::new(Some(operator));
+    let mut emitted = Batch::with_capacity(0);
     for Event { start, end, row } in events {
-        guarded.apply(Change::insert(Event { start, end, row: ((), row) }), Hint::NONE, &mut said);
+        guarded.apply(Change::insert(Event { start, end, row: ((), row) }), Hint::NONE, &mut emitted);
     }
-    guarded.advance(frontier, &mut said);
+    guarded.advance(frontier, &mut emitted);
     if let Some(why) = guarded.failure.take() {
         return Err(why);
     }
     let mut history = History::new();
-    for stamped in said.changes {
+    for stamped in emitted.changes {
         if history.apply(stamped.change.clone()).is_err() {
             return Err(format!("it said {:?}, which retracts no event that it had said", stamped.change));
         }

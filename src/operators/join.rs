@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::partners::{Partners, Shelf, Shelves};
+use super::join_index::{JoinIndex, KeyBucket, KeyBuckets};
 use super::slots::{Hint, Slot, Slots};
 use super::{Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
 use crate::codec;
@@ -43,12 +43,13 @@ pub(crate) struct Join<K, L, R, O, F> {
     pair: Arc<F>,
     heaps: [Heap; 2],
     keys: Keys<K>,
-    left: Partners<L>,
-    right: Partners<R>,
+    left: JoinIndex<L>,
+    right: JoinIndex<R>,
     output: PhantomData<O>,
 }
 
-/// A key that has no events stays until most keys have none, or nothing else is left to expire. Many are soon used again.
+/// A key that has no events stays until most keys have none, or nothing else is left to expire. Many are soon used
+/// again.
 struct Keys<K> {
     groups: Slots<K, Group>,
     in_use: usize,
@@ -59,27 +60,27 @@ struct Keys<K> {
 #[derive(Clone, Copy, Default)]
 struct Group {
     /// On the left, and on the right.
-    shelves: [Shelf; 2],
+    buckets: [KeyBucket; 2],
     is_doubtful: bool,
 }
 
 impl Group {
     #[inline]
     fn is_in_use(&self) -> bool {
-        !(self.shelves[0].is_empty() & self.shelves[1].is_empty())
+        !(self.buckets[0].is_empty() & self.buckets[1].is_empty())
     }
 }
 
 /// One side of each key.
-impl<K> Shelves for (&mut Keys<K>, usize) {
+impl<K> KeyBuckets for (&mut Keys<K>, usize) {
     #[inline]
-    fn edit(&mut self, key: Slot, edit: impl FnOnce(&mut Shelf)) {
+    fn edit(&mut self, key: Slot, edit: impl FnOnce(&mut KeyBucket)) {
         let (Keys { groups, in_use, doubtful }, side) = self;
         let group = &mut groups[key];
         let was_in_use = group.is_in_use();
-        edit(&mut group.shelves[*side]);
+        edit(&mut group.buckets[*side]);
         *in_use = *in_use + usize::from(group.is_in_use()) - usize::from(was_in_use);
-        // A crowd's timer may name a key that has been released, and then nothing has changed.
+        // A sorted set's timer may name a key that has been released, and then nothing has changed.
         if !group.is_doubtful && was_in_use && !group.is_in_use() {
             group.is_doubtful = true;
             doubtful.push(key);
@@ -87,7 +88,7 @@ impl<K> Shelves for (&mut Keys<K>, usize) {
     }
 }
 
-/// What a change does to its pair with a partner.
+/// The change to a pair that follows from a change to one of its events.
 #[inline]
 fn clipped(change: &Change<()>, partner_start: Time, partner_end: Time) -> Option<Change<()>> {
     let start = change.start.max(partner_start);
@@ -98,7 +99,7 @@ fn clipped(change: &Change<()>, partner_start: Time, partner_end: Time) -> Optio
 
 impl<K: Data, L: Data, R: Data, O, F> Join<K, L, R, O, F> {
     pub fn new(pair: Arc<F>, reach: Reach, heaps: [Heap; 2]) -> Self {
-        let (left, right) = (Partners::new(reach.from_left), Partners::new(reach.from_right));
+        let (left, right) = (JoinIndex::new(reach.from_left), JoinIndex::new(reach.from_right));
         Join {
             pair,
             heaps,
@@ -128,7 +129,7 @@ where
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, output: &mut Batch<O>) {
         let (times, (key, side)) = change.split();
         let slot = self.keys.groups.claim(key, hint, |_| Group::default());
-        let (key, &mut Group { shelves: [on_left, on_right], .. }) = self.keys.groups.with_key(slot);
+        let (key, &mut Group { buckets: [on_left, on_right], .. }) = self.keys.groups.with_key(slot);
         let mut meet = |start: Time, end: Time, left: &L, right: &R| {
             if let Some(change) = clipped(&times, start, end)
                 && let Some(row) = (self.pair)(key, left, right)
@@ -140,11 +141,11 @@ where
             Side::Left(left) => {
                 self.right
                     .ending_after(on_right, times.sync_time(), |start, end, right| meet(start, end, &left, right));
-                (&mut self.keys, 0).edit(slot, |shelf| self.left.apply(slot, shelf, times.with_row(left)));
+                (&mut self.keys, 0).edit(slot, |bucket| self.left.apply(slot, bucket, times.with_row(left)));
             }
             Side::Right(right) => {
                 self.left.ending_after(on_left, times.sync_time(), |start, end, left| meet(start, end, left, &right));
-                (&mut self.keys, 1).edit(slot, |shelf| self.right.apply(slot, shelf, times.with_row(right)));
+                (&mut self.keys, 1).edit(slot, |bucket| self.right.apply(slot, bucket, times.with_row(right)));
             }
         }
     }
@@ -155,7 +156,7 @@ where
 
     fn advance(&mut self, _: Frontier, _: &mut Batch<O>) {}
 
-    fn tidy(&mut self, sealed: Time) {
+    fn compact(&mut self, sealed: Time) {
         self.left.expire(sealed, (&mut self.keys, 0));
         self.right.expire(sealed, (&mut self.keys, 1));
         let Keys { groups, in_use, doubtful } = &mut self.keys;
@@ -183,7 +184,7 @@ where
 
     fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {
         self.keys.groups.iter().filter(|(.., group)| group.is_in_use()).try_for_each(
-            |(_, key, &Group { shelves: [left, right], .. })| {
+            |(_, key, &Group { buckets: [left, right], .. })| {
                 entries.push(key, &stored::Join { left: self.left.events_of(left), right: self.right.events_of(right) })
             },
         )
@@ -193,10 +194,10 @@ where
         let Some((key, stored::Join::<L, R> { left, right })) = entry.read()? else { return Ok(()) };
         let slot = self.keys.groups.claim(key, Hint::NONE, |_| Group::default());
         for event in left {
-            (&mut self.keys, 0).edit(slot, |shelf| self.left.apply(slot, shelf, Change::insert(event)));
+            (&mut self.keys, 0).edit(slot, |bucket| self.left.apply(slot, bucket, Change::insert(event)));
         }
         for event in right {
-            (&mut self.keys, 1).edit(slot, |shelf| self.right.apply(slot, shelf, Change::insert(event)));
+            (&mut self.keys, 1).edit(slot, |bucket| self.right.apply(slot, bucket, Change::insert(event)));
         }
         Ok(())
     }

@@ -2,43 +2,43 @@
 //!
 //! `union` has no file here, because it only passes on the changes of both its inputs.
 
-mod agenda;
-mod alarms;
+mod accumulator;
 pub(crate) mod alter_lifetime;
-mod bag;
 pub(crate) mod custom;
+pub(crate) mod delay_ends;
 pub(crate) mod flat_map;
-pub(crate) mod hops;
+pub(crate) mod hopping_aggregate;
 pub(crate) mod join;
+mod join_index;
+mod keyed_timers;
 pub(crate) mod netting;
 pub(crate) mod panes;
-mod partners;
+mod radix_heap;
 pub(crate) mod reduce;
+mod replay_log;
 pub(crate) mod routing;
-pub(crate) mod runs;
 pub(crate) mod scan;
+pub(crate) mod session_aggregate;
 mod size;
 mod sliding;
 mod slots;
 pub(crate) mod splitting;
 pub(crate) mod stored;
-mod stragglers;
-mod tape;
 mod timeline;
-pub(crate) mod veil;
+mod timer_queue;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use agenda::Agenda;
 pub use size::Size;
 pub(crate) use size::{Heap, Table};
 pub(crate) use slots::Hint;
 pub(crate) use stored::{Entries, Entry};
+pub(crate) use timer_queue::TimerQueue;
 
 use crate::codec;
 use crate::model::{Change, Data, Span, Time};
 
-/// A built-in state machine, mostly over `(key, value)` rows, on the same terms as a user's [`custom::Operator`].
+/// A built-in state machine, mostly over `(key, value)` rows, with the same rules as a user's [`custom::Operator`].
 pub(crate) trait KeyedOperator: 'static {
     type Input: Data;
     type Output: Data;
@@ -50,10 +50,10 @@ pub(crate) trait KeyedOperator: 'static {
     /// processor overlap the lookups, which it cannot do across the writes that follow each.
     fn locate(&self, change: &Change<Self::Input>) -> Hint;
 
-    /// `hint` is what `locate` said of the row, perhaps some changes ago.
+    /// `hint` is what `locate` returned for the row, perhaps some changes ago.
     fn apply(&mut self, change: Change<Self::Input>, hint: Hint, output: &mut Batch<Self::Output>);
 
-    /// Ends a step: says all that is before `due`, and may free what is before `sealed`.
+    /// Ends a step: emits all that is before `due`, and may free what is before `sealed`.
     fn advance(&mut self, frontier: Frontier, output: &mut Batch<Self::Output>);
 
     /// Whether `advance` would do anything. If not, the call may be left out.
@@ -63,7 +63,7 @@ pub(crate) trait KeyedOperator: 'static {
 
     /// Frees what `advance` has left to be done in bulk. It comes before each measurement of the state, and so once in
     /// some hundreds of changes and steps.
-    fn tidy(&mut self, _sealed: Time) {}
+    fn compact(&mut self, _sealed: Time) {}
 
     /// How the user's code in it has broken the rules, if it has. Its output is then thrown away, and the run ends.
     fn failure(&self) -> Option<&str> {
@@ -76,7 +76,7 @@ pub(crate) trait KeyedOperator: 'static {
     fn save(&self, sealed: Time, entries: &mut Entries) -> codec::Result<()>;
 
     /// Gives a new operator one entry. After the last, it is advanced to the frontier at which they were saved, and
-    /// what it says then is thrown away.
+    /// what it emits then is thrown away.
     fn load(&mut self, entry: Entry<'_>) -> codec::Result<()>;
 
     /// Within a step, rows of lower rank are applied first. No result depends on it; it makes the

@@ -21,11 +21,13 @@ impl Ends {
     pub fn drain_netted(&mut self) -> impl Iterator<Item = (Time, Time)> {
         self.old.sort_unstable();
         self.new.sort_unstable();
-        let (mut next, mut kept) = (0, 0);
+        let mut next = 0;
+        let mut kept = 0;
         self.old.retain(|&end| {
             while self.new.get(next).is_some_and(|&other| other < end) {
                 self.new[kept] = self.new[next];
-                (next, kept) = (next + 1, kept + 1);
+                next += 1;
+                kept += 1;
             }
             let cancels = self.new.get(next) == Some(&end);
             next += usize::from(cancels);
@@ -39,8 +41,12 @@ impl Ends {
     pub fn net<R: Ord + Clone>(&mut self, changes: &mut Vec<Change<R>>, mut emit: impl FnMut(Change<R>)) {
         changes.sort_by(|a, b| (a.start, &a.row).cmp(&(b.start, &b.row)));
         for same in changes.chunk_by(|a, b| (a.start, &a.row) == (b.start, &b.row)) {
-            same.iter().for_each(|change| self.push((change.old_end, change.new_end)));
-            self.drain_netted().for_each(|(old_end, new_end)| emit(Change { old_end, new_end, ..same[0].clone() }));
+            for change in same.iter() {
+                self.push((change.old_end, change.new_end));
+            }
+            for (old_end, new_end) in self.drain_netted() {
+                emit(Change { old_end, new_end, ..same[0].clone() });
+            }
         }
         changes.clear();
     }

@@ -39,8 +39,8 @@ fn portable_hash<K: Hash>(key: &K) -> u64 {
     hasher.finish()
 }
 
-/// Rust does not promise what its own types give a hasher, and slices of integers bypass the methods below. So processes
-/// compare this hash of such types, and refuse each other if it differs.
+/// Rust does not promise what its own types give a hasher, and slices of integers bypass the methods below. So
+/// processes compare this hash of such types, and refuse each other if it differs.
 pub(crate) fn probe() -> u64 {
     portable_hash(&("key", 'k', true, Some(-1_i64), [1_u32, 2], vec!["a"]))
 }

@@ -1,11 +1,11 @@
 //! **Meaning.** Each key's [`Machine`] is given the key's values in order of start, ties by value, and its timers
-//! after the events of their instant. What it says is the output. Ends make no difference.
+//! after the events of their instant. What it emits is the output. Ends make no difference.
 //!
-//! **Example.** A machine that gives each value with the one before has said `(a, c)` of `1 a` and `5 c`. When
+//! **Example.** A machine that gives each value with the one before has emitted `(a, c)` for `1 a` and `5 c`. When
 //! `3 b` comes, that is removed, and `(a, b)` and `(b, c)` are inserted.
 //!
-//! Events and timers are played up to `due` and no further. A change before its key's latest of those rewinds
-//! the key's [`Tape`].
+//! Events and timers are processed up to `due` and no further. A change before its key's latest of those rewinds
+//! the key's [`ReplayLog`].
 //!
 //! **State.** The events not yet due; and for each key its machine's state, the events from `sealed` to `due`,
 //! which may linger until `sealed` has come as far again, and saved states about as large as those events.
@@ -14,11 +14,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::alarms::Alarms;
+use super::keyed_timers::KeyedTimers;
 use super::netting::Ends;
+use super::replay_log::{Edit, MachineRunner, ReplayLog};
 use super::slots::{Hint, Slot, Slots};
-use super::tape::{Edit, Player, Tape};
-use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, Table, stored};
+use super::{Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, Table, TimerQueue, stored};
 use crate::codec;
 use crate::model::{Change, Data, Time};
 use crate::scan::{Machine, Turn};
@@ -27,15 +27,15 @@ pub(crate) struct Scan<K, V, M: Machine<V>> {
     machine: Arc<M>,
     heap: Heap,
     groups: Slots<K, Group<V, M::State>>,
-    waiting: Agenda<(Slot, Edit<V>)>,
+    waiting: TimerQueue<(Slot, Edit<V>)>,
     /// Edits before this need not wait.
-    played: Time,
+    processed: Time,
     ready: Vec<(Slot, Edit<V>)>,
-    timers: Alarms,
-    expiries: Alarms,
+    timers: KeyedTimers,
+    expiries: KeyedTimers,
     held: Size,
     failure: Option<String>,
-    // The rest only spares allocations.
+    // The rest are buffers that are reused.
     turn: Turn<M::Output>,
     late: Vec<Edit<V>>,
     values: Vec<V>,
@@ -48,9 +48,9 @@ fn sort_earliest_last<V: Ord>(edits: &mut [(Slot, Edit<V>)]) {
 }
 
 struct Group<V, S> {
-    tape: Tape<V, S>,
+    log: ReplayLog<V, S>,
     /// How many of its edits are waiting or ready.
-    unplayed: usize,
+    unprocessed: usize,
     timer: Time,
     expiry: Time,
     held: Size,
@@ -62,11 +62,11 @@ impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
             machine,
             heap,
             groups: Slots::default(),
-            waiting: Agenda::default(),
-            played: Time::NEG_INFINITY,
+            waiting: TimerQueue::default(),
+            processed: Time::NEG_INFINITY,
             ready: Vec::new(),
-            timers: Alarms::default(),
-            expiries: Alarms::default(),
+            timers: KeyedTimers::default(),
+            expiries: KeyedTimers::default(),
             held: Size::default(),
             failure: None,
             turn: Turn::at(Time::NEG_INFINITY),
@@ -78,35 +78,37 @@ impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
 
     #[inline]
     fn claim(&mut self, key: K, hint: Hint) -> Slot {
-        let (never, held) = (Time::INFINITY, Size::default());
+        let never = Time::INFINITY;
+        let held = Size::default();
         self.groups.claim(key, hint, |_| Group {
-            tape: Tape::default(),
-            unplayed: 0,
+            log: ReplayLog::default(),
+            unprocessed: 0,
             timer: never,
             expiry: never,
             held,
         })
     }
 
-    /// Plays the edits of one key, which are the last of `ready`.
+    /// Processes the edits of one key, which are the last of `ready`.
     #[inline]
-    fn play(&mut self, slot: Slot, frontier: Frontier, output: &mut Batch<(K, M::Output)>) {
+    fn process(&mut self, slot: Slot, frontier: Frontier, output: &mut Batch<(K, M::Output)>) {
         let (key, group) = self.groups.with_key(slot);
-        let mut player = Player { machine: &*self.machine, turn: &mut self.turn, failure: &mut self.failure };
+        let mut runner = MachineRunner { machine: &*self.machine, turn: &mut self.turn, failure: &mut self.failure };
         let mut next_edit = |ready: &mut Vec<(Slot, Edit<V>)>| {
             let (_, (start, value, mut copies)) = ready.pop_if(|(of, _)| *of == slot)?;
-            group.unplayed -= 1;
+            group.unprocessed -= 1;
             while let Some((_, same)) = ready.pop_if(|(of, edit)| (*of, edit.0, &edit.1) == (slot, start, &value)) {
-                (copies, group.unplayed) = (copies + same.2, group.unplayed - 1);
+                copies += same.2;
+                group.unprocessed -= 1;
             }
             Some((start, value, copies))
         };
         let mut edits = std::iter::from_fn(|| next_edit(&mut self.ready)).filter(|edit| edit.2 != 0).peekable();
-        self.late.extend(edits.peeking_take_while(|edit| Some(edit.0) <= group.tape.last));
+        self.late.extend(edits.peeking_take_while(|edit| Some(edit.0) <= group.log.last));
         if !self.late.is_empty() {
-            group.tape.repair(&mut player, &self.late);
+            group.log.repair(&mut runner, &self.late);
             self.late.clear();
-            self.ends.net(&mut player.turn.said, |change| {
+            self.ends.net(&mut runner.turn.emitted, |change| {
                 let (times, row) = change.split();
                 output.push(times.with_row((key.clone(), row)));
             });
@@ -114,21 +116,21 @@ impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
         while let Some((start, value, copies)) = edits.next() {
             self.values.extend(std::iter::repeat_n(value, copies.unsigned_abs()));
             if edits.peek().is_none_or(|next| next.0 > start) {
-                group.tape.append(&mut player, start, &mut self.values, frontier.sealed);
+                group.log.append(&mut runner, start, &mut self.values, frontier.sealed);
             }
         }
         self.catch_up(slot, frontier, output);
     }
 
-    /// Fires a key's timers that are due, and passes on all that it has said.
+    /// Fires a key's timers that are due, and passes on all that it has emitted.
     #[inline]
     fn catch_up(&mut self, slot: Slot, frontier: Frontier, output: &mut Batch<(K, M::Output)>) {
         let (key, group) = self.groups.with_key(slot);
-        let mut player = Player { machine: &*self.machine, turn: &mut self.turn, failure: &mut self.failure };
-        group.tape.fire_before(&mut player, frontier.due, frontier.sealed);
-        self.timers.ring_by(slot, &mut group.timer, player.timer(&group.tape.state));
-        self.expiries.ring_by(slot, &mut group.expiry, group.tape.expiry());
-        for (times, row) in self.turn.said.drain(..).map(Change::split) {
+        let mut runner = MachineRunner { machine: &*self.machine, turn: &mut self.turn, failure: &mut self.failure };
+        group.log.fire_before(&mut runner, frontier.due, frontier.sealed);
+        self.timers.set_no_later_than(slot, &mut group.timer, runner.timer(&group.log.state));
+        self.expiries.set_no_later_than(slot, &mut group.expiry, group.log.expiry());
+        for (times, row) in self.turn.emitted.drain(..).map(Change::split) {
             output.push(times.with_row((key.clone(), row)));
         }
         self.measure(slot);
@@ -138,13 +140,13 @@ impl<K: Data, V: Data, M: Machine<V>> Scan<K, V, M> {
     #[inline]
     fn measure(&mut self, slot: Slot) {
         let group = &mut self.groups[slot];
-        let is_idle = group.unplayed == 0 && group.tape.is_blank();
-        let held = group.tape.size(self.machine.values_held(&group.tape.state), self.heap.value);
+        let is_idle = group.unprocessed == 0 && group.log.is_blank();
+        let held = group.log.size(self.machine.values_held(&group.log.state), self.heap.value);
         self.held.replace(&mut group.held, if is_idle { Size::default() } else { held });
         if is_idle {
             self.timers.cancel(slot, &mut group.timer);
             self.expiries.cancel(slot, &mut group.expiry);
-            group.tape = Tape::default();
+            group.log = ReplayLog::default();
             self.groups.release(slot);
         }
     }
@@ -167,11 +169,12 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
         if copies == 0 {
             return;
         }
-        let (start, (key, value)) = (change.start, change.row);
+        let start = change.start;
+        let (key, value) = change.row;
         let slot = self.claim(key, hint);
-        self.groups[slot].unplayed += 1;
+        self.groups[slot].unprocessed += 1;
         let edit = (slot, (start, value, copies));
-        if start < self.played { self.ready.push(edit) } else { self.waiting.push(start, edit) }
+        if start < self.processed { self.ready.push(edit) } else { self.waiting.push(start, edit) }
     }
 
     #[inline]
@@ -179,11 +182,11 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
         if self.failure.is_some() {
             return;
         }
-        self.played = frontier.due;
+        self.processed = frontier.due;
         self.ready.extend(std::iter::from_fn(|| self.waiting.pop_before(frontier.due)));
         sort_earliest_last(&mut self.ready);
         while let Some(&(slot, _)) = self.ready.last() {
-            self.play(slot, frontier, output);
+            self.process(slot, frontier, output);
         }
         while let Some(slot) = self.timers.pop_before(frontier.due) {
             if self.failure.is_some() {
@@ -194,10 +197,10 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
         }
         while let Some(slot) = self.expiries.pop_before(frontier.sealed) {
             let group = &mut self.groups[slot];
-            group.tape.forget_before(&*self.machine, frontier.sealed);
+            group.log.forget_before(&*self.machine, frontier.sealed);
             group.expiry = Time::INFINITY;
-            if group.tape.expiry() >= frontier.sealed {
-                self.expiries.ring_by(slot, &mut group.expiry, group.tape.expiry());
+            if group.log.expiry() >= frontier.sealed {
+                self.expiries.set_no_later_than(slot, &mut group.expiry, group.log.expiry());
             }
             self.measure(slot);
         }
@@ -221,9 +224,9 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
             waiting.entry(*slot).or_default().push((*start, value, *copies));
         }
         self.groups.iter().try_for_each(|(slot, key, group)| {
-            let (state, played) = group.tape.recording();
+            let (state, processed) = group.log.recording();
             let events =
-                played.map(|(start, value)| (*start, value, 1)).chain(waiting.remove(&slot).unwrap_or_default());
+                processed.map(|(start, value)| (*start, value, 1)).chain(waiting.remove(&slot).unwrap_or_default());
             entries.push(key, &stored::Scan { state, events: events.collect() })
         })
     }
@@ -232,9 +235,12 @@ impl<K: Data, V: Data, M: Machine<V>> KeyedOperator for Scan<K, V, M> {
         let Some((key, stored::Scan { state, events })) = entry.read()? else { return Ok(()) };
         let slot = self.claim(key, Hint::NONE);
         let group = &mut self.groups[slot];
-        self.timers.ring_by(slot, &mut group.timer, self.machine.timer(&state).unwrap_or(Time::INFINITY));
-        (group.tape.state, group.unplayed) = (state, events.len());
-        events.into_iter().for_each(|edit| self.waiting.push(edit.0, (slot, edit)));
+        self.timers.set_no_later_than(slot, &mut group.timer, self.machine.timer(&state).unwrap_or(Time::INFINITY));
+        group.log.state = state;
+        group.unprocessed = events.len();
+        for edit in events {
+            self.waiting.push(edit.0, (slot, edit));
+        }
         self.measure(slot);
         Ok(())
     }

@@ -1,8 +1,8 @@
-//! One key's overlapping windows in [`hops`](super::hops), for an aggregate that cannot merge, such as a
+//! One key's overlapping windows in [`hopping_aggregate`](super::hopping_aggregate), for an aggregate that cannot merge, such as a
 //! distinct count or a median.
 //!
-//! A window has an aggregate of its own from when it is first told. Once it is sealed, that aggregate slides
-//! on to serve the next window to be told. So a value costs as much as there are windows that are told and
+//! A window has an aggregate of its own from when it is first emitted. Once it is sealed, that aggregate slides
+//! on to serve the next window to be emitted. So a value costs as much as there are windows that are emitted and
 //! not sealed, however many hold it.
 //!
 //! **State.** Each slice's values, until its last window is sealed, and an aggregate for each such window.
@@ -32,7 +32,7 @@ pub(super) struct Context<'a, A> {
     pub aggregate: &'a A,
     pub hopping: &'a Hopping,
     pub value_heap_bytes: usize,
-    /// All that has ever been taken, and all that has been given back.
+    /// The total size ever added, and the total ever freed.
     pub held: &'a mut Size,
     pub released: &'a mut Size,
 }
@@ -51,7 +51,7 @@ impl<A> Context<'_, A> {
         Size { entries: values.len(), ..Size::bytes(bytes) }
     }
 
-    fn play<'v, V: Data>(
+    fn process<'v, V: Data>(
         &mut self,
         window: &mut Running<A::State>,
         values: impl IntoIterator<Item = (&'v V, &'v usize)>,
@@ -119,7 +119,9 @@ impl<V: Data, S> Sliding<V, S> {
         }
         *context.held += context.size_of_slice(values);
         let holding = self.windows_holding(slice, context.hopping);
-        self.windows.range_mut(holding).for_each(|window| context.play(window, [(value, &1)], leaves));
+        for window in self.windows.range_mut(holding) {
+            context.process(window, [(value, &1)], leaves);
+        }
     }
 
     /// `None` if the window is empty, or has no result.
@@ -141,7 +143,7 @@ impl<V: Data, S> Sliding<V, S> {
             });
             for (slices, leave) in [(old.start..old.end.min(new.start), true), (new.start.max(old.end)..new.end, false)]
             {
-                context.play(&mut window, self.slices.range(slices).flat_map(|(_, values)| values), leave);
+                context.process(&mut window, self.slices.range(slices).flat_map(|(_, values)| values), leave);
             }
             self.windows.insert(place(&self.windows), Running { instant, ..window });
         }
@@ -153,8 +155,11 @@ impl<V: Data, S> Sliding<V, S> {
     pub fn expire<A: Aggregate<V, State = S>>(&mut self, mut context: Context<'_, A>) {
         let Some((slice, values)) = self.slices.pop_front() else { return };
         *context.released += context.size_of_slice(&values);
-        let (holding, last) = (self.windows_holding(slice, context.hopping), context.hopping.last_window(slice));
-        self.windows.range_mut(holding).for_each(|window| context.play(window, &values, true));
+        let holding = self.windows_holding(slice, context.hopping);
+        let last = context.hopping.last_window(slice);
+        for window in self.windows.range_mut(holding) {
+            context.process(window, &values, true);
+        }
         while let Some(window) = self.windows.pop_front_if(|window| window.values == 0 && window.instant <= last) {
             *context.released += context.size_of_window(&window);
         }

@@ -33,8 +33,13 @@ pub(super) struct Slots<K, S> {
 
 impl<K, S> Default for Slots<K, S> {
     fn default() -> Self {
-        let (by_key, keys, states, releases, released) = Default::default();
-        Slots { by_key, keys, states, releases, released }
+        Slots {
+            by_key: Default::default(),
+            keys: Default::default(),
+            states: Default::default(),
+            releases: Default::default(),
+            released: Default::default(),
+        }
     }
 }
 

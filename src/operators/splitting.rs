@@ -53,7 +53,7 @@ impl<R: Data, K: Data + Default, V: Data, A: Aggregate<V>, F: Part<R, K>, G: Par
             key
         };
         self.split.1(&change.row, change.start, &mut self.value);
-        self.panes.play(hint, key, change.with_row(&self.value));
+        self.panes.process(hint, key, change.with_row(&self.value));
     }
 
     #[inline]

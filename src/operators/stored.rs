@@ -1,8 +1,8 @@
 //! What a checkpoint holds of each operator: format 1, which `docs/checkpoints.md` describes.
 //!
 //! An entry says what one key's sealed past came to, and what has happened since. Timers, running totals and what has
-//! been told are left out: an operator that is given its entries and then the frontier works them out again. So these
-//! types must not change, while the operators may.
+//! been emitted are left out: an operator that is given its entries and then the frontier works them out again. So
+//! these types must not change, while the operators may.
 
 use std::hash::Hash;
 
@@ -69,7 +69,7 @@ pub(super) struct Window<V, S> {
     pub is_folded: bool,
 }
 
-/// An event whose end a veil hides, beside its row.
+/// An event whose end `DelayEnds` holds back, beside its row.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hidden {
     pub start: Time,

@@ -1,4 +1,4 @@
-//! The results that `reduce` has told for one key, and the changes that revise them.
+//! The results that `reduce` has emitted for one key, and the changes that revise them.
 
 use super::Batch;
 use crate::model::{Change, Data, Time};
@@ -50,14 +50,14 @@ impl<O: Data> Timeline<O> {
         self.earlier.capacity()
     }
 
-    /// Tells `next`, which starts after every segment so far. Gives the segment that this ends, if any.
+    /// Emits `next`, which starts after every segment so far. Returns the segment that this ends, if any.
     #[inline(always)]
     pub fn extend<K: Data>(&mut self, key: &K, next: Segment<O>, output: &mut Batch<(K, O)>) -> Option<Segment<O>> {
         if self.latest.result == next.result {
             return None;
         }
-        tell(key, &self.latest, Time::INFINITY, next.start, output);
-        tell(key, &next, next.start, Time::INFINITY, output);
+        emit(key, &self.latest, Time::INFINITY, next.start, output);
+        emit(key, &next, next.start, Time::INFINITY, output);
         Some(std::mem::replace(&mut self.latest, next))
     }
 
@@ -67,7 +67,7 @@ impl<O: Data> Timeline<O> {
         self.earlier.push(ended);
     }
 
-    /// Replaces everything from `from` on with `results`, and tells the difference. Empties `results`.
+    /// Replaces everything from `from` on with `results`, and emits the difference. Empties `results`.
     pub fn rewrite<K: Data>(&mut self, key: &K, from: Time, results: &mut Vec<Segment<O>>, output: &mut Batch<(K, O)>) {
         let all = &mut self.earlier;
         all.push(std::mem::replace(&mut self.latest, Segment::BLANK));
@@ -78,21 +78,22 @@ impl<O: Data> Timeline<O> {
             results.remove(0);
         }
         if let Some(before) = before {
-            tell(key, before, start_of(all.get(kept)), start_of(results.first()), output);
+            emit(key, before, start_of(all.get(kept)), start_of(results.first()), output);
         }
         let mut new = 0;
         for old in kept..all.len() {
-            let (segment, old_end) = (&all[old], start_of(all.get(old + 1)));
+            let segment = &all[old];
+            let old_end = start_of(all.get(old + 1));
             while let Some(come) = results.get(new).filter(|come| come.start < segment.start) {
                 new += 1;
-                tell(key, come, come.start, start_of(results.get(new)), output);
+                emit(key, come, come.start, start_of(results.get(new)), output);
             }
             let stays = results.get(new).is_some_and(|own| own.start == segment.start && own.result == segment.result);
             new += usize::from(stays);
-            tell(key, segment, old_end, if stays { start_of(results.get(new)) } else { segment.start }, output);
+            emit(key, segment, old_end, if stays { start_of(results.get(new)) } else { segment.start }, output);
         }
         for (place, come) in results.iter().enumerate().skip(new) {
-            tell(key, come, come.start, start_of(results.get(place + 1)), output);
+            emit(key, come, come.start, start_of(results.get(place + 1)), output);
         }
         all.truncate(kept);
         all.append(results);
@@ -110,8 +111,8 @@ impl<O: Data> Timeline<O> {
         })
     }
 
-    /// Drops the segments that no change can reach, which are `likely` to be so many. One that ends just at `sealed` can
-    /// still grow.
+    /// Drops the segments that no change can reach, which are `likely` to be so many. One that ends just at `sealed`
+    /// can still grow.
     #[inline]
     pub fn forget_before(&mut self, sealed: Time, likely: usize) {
         let is_over = |count: usize| self.earlier.get(count).unwrap_or(&self.latest).start < sealed;
@@ -127,7 +128,7 @@ fn start_of<O>(segment: Option<&Segment<O>>) -> Time {
 }
 
 #[inline(always)]
-fn tell<K: Data, O: Data>(key: &K, segment: &Segment<O>, old_end: Time, new_end: Time, output: &mut Batch<(K, O)>) {
+fn emit<K: Data, O: Data>(key: &K, segment: &Segment<O>, old_end: Time, new_end: Time, output: &mut Batch<(K, O)>) {
     if let Some(result) = &segment.result
         && old_end != new_end
     {

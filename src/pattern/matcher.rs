@@ -34,8 +34,14 @@ pub(crate) struct Matching<V> {
 
 impl<V> Default for Matching<V> {
     fn default() -> Self {
-        let (timer, expiry, has_failed, values, consumed, memory) = Default::default();
-        Matching { timer, expiry, has_failed, values, consumed, memory }
+        Matching {
+            timer: Default::default(),
+            expiry: Default::default(),
+            has_failed: Default::default(),
+            values: Default::default(),
+            consumed: Default::default(),
+            memory: Default::default(),
+        }
     }
 }
 
@@ -46,7 +52,8 @@ impl<V: Data> Machine<V> for Matcher<V> {
     fn on_event(&self, state: &mut Matching<V>, value: &V, turn: &mut Turn<Self::Output>) {
         if !state.has_failed {
             state.values.push(value.clone());
-            (state.timer, state.expiry) = (Some(turn.now()), Some(turn.now() + self.reach));
+            state.timer = Some(turn.now());
+            state.expiry = Some(turn.now() + self.reach);
         }
     }
 
@@ -55,8 +62,10 @@ impl<V: Data> Machine<V> for Matcher<V> {
     }
 
     fn on_timer(&self, state: &mut Matching<V>, turn: &mut Turn<Self::Output>) {
-        let (now, consumed) = (turn.now(), RefCell::new(std::mem::take(&mut state.consumed)));
-        let (tries, deadline) = (Cell::new(0), Cell::new(Time::INFINITY));
+        let now = turn.now();
+        let consumed = RefCell::new(std::mem::take(&mut state.consumed));
+        let tries = Cell::new(0);
+        let deadline = Cell::new(Time::INFINITY);
         let search =
             Search { now, values: &state.values, consumed: Some(&consumed), tries: &tries, deadline: &deadline };
         let mut matches = Vec::new();
@@ -72,7 +81,9 @@ impl<V: Data> Machine<V> for Matcher<V> {
                  the pattern's scope, narrow its steps, or consume the events that match"
             )));
         }
-        matches.into_iter().for_each(|events| turn.emit(Ok(events)));
+        for events in matches {
+            turn.emit(Ok(events));
+        }
         let expiry = state.expiry.filter(|&expiry| expiry > now && kept > 0);
         let Some(expiry) = expiry else { return *state = Matching::default() };
         state.values.clear();

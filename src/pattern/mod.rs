@@ -72,7 +72,8 @@ impl<V> Pattern<V> {
         Pattern(Arc::new(Shape::Sequence { steps: steps.into_iter().collect(), within: within.into() }))
     }
 
-    /// As an inner step of a [`sequence`](Self::sequence): no match of `veto` is decided between the steps on either side.
+    /// As an inner step of a [`sequence`](Self::sequence): no match of `veto` is decided between the steps on either
+    /// side.
     pub fn not(veto: impl Into<Veto<V>>) -> Self {
         Pattern(Arc::new(Shape::Not(veto.into())))
     }
@@ -153,7 +154,7 @@ impl<V> Pattern<V> {
     }
 
     /// Why it makes no sense, if it does not.
-    pub(crate) fn flaw(&self, is_inner_step: bool) -> Option<&'static str> {
+    pub(crate) fn why_invalid(&self, is_inner_step: bool) -> Option<&'static str> {
         let own = match &*self.0 {
             Shape::Not(_) if !is_inner_step => Some("`Pattern::not` must stand between two steps of a sequence"),
             Shape::Sequence { steps, .. } if steps.is_empty() => Some("a sequence needs a step"),
@@ -168,9 +169,10 @@ impl<V> Pattern<V> {
             }
             _ => None,
         };
-        let (parts, is_sequence) = (self.parts(), matches!(*self.0, Shape::Sequence { .. }));
+        let parts = self.parts();
+        let is_sequence = matches!(*self.0, Shape::Sequence { .. });
         let is_inner = |index: usize| is_sequence && index > 0 && index + 1 < parts.len();
-        own.or_else(|| parts.iter().enumerate().find_map(|(index, part)| part.flaw(is_inner(index))))
+        own.or_else(|| parts.iter().enumerate().find_map(|(index, part)| part.why_invalid(is_inner(index))))
     }
 }
 

@@ -203,7 +203,8 @@ impl<V: Data> Search<'_, V> {
         sink: &mut Sink<'_, V>,
     ) {
         let Some(step) = steps[..next].iter().rposition(|step| step.veto().is_none()) else {
-            let (found, mut passed) = (Found::of(chosen.iter().copied(), self.now), chosen.len());
+            let found = Found::of(chosen.iter().copied(), self.now);
+            let mut passed = chosen.len();
             let is_vetoed = steps.iter().zip(parts).any(|(step, part)| {
                 passed -= usize::from(step.veto().is_none());
                 let between = || (chosen[passed].decided, chosen[passed - 1].first());
@@ -219,7 +220,8 @@ impl<V: Data> Search<'_, V> {
         let is_absolute = |&index: &usize| steps[index].veto().is_some_and(|veto| veto.applies.is_none());
         let latest_of = |index: usize| parts[index].kept.range(..parts[index].decided_before(begins)).next_back();
         let barrier = (step + 1..next).filter(is_absolute).filter_map(latest_of).map(|veto| veto.decided).max();
-        let (part, first) = (&parts[step], barrier.map_or(0, |barrier| parts[step].decided_before(barrier)));
+        let part = &parts[step];
+        let first = barrier.map_or(0, |barrier| parts[step].decided_before(barrier));
         for found in part.kept.range(first..part.decided_before(begins)) {
             if !self.may_try(chosen) {
                 return;
@@ -240,7 +242,9 @@ impl<V: Data> Search<'_, V> {
         parts: &mut [Memory<V>],
         sink: &mut Sink<'_, V>,
     ) {
-        parts.iter_mut().for_each(|part| part.forget_while(|found| !self.is_usable(found, within)));
+        for part in parts.iter_mut() {
+            part.forget_while(|found| !self.is_usable(found, within));
+        }
         let mut seen = BTreeSet::new();
         let mut once = |found: Found<V>| {
             if seen.insert(found.places.clone()) {
@@ -254,7 +258,9 @@ impl<V: Data> Search<'_, V> {
             {
                 let others = parts.iter().enumerate().filter(|(other, part)| *other != index && !part.kept.is_empty());
                 self.combine(count, &others.map(|(_, part)| part).collect_vec(), within, &mut vec![&found], &mut once);
-                parts[index].kept.extend((count > 1).then_some(found));
+                if count > 1 {
+                    parts[index].kept.push_back(found);
+                }
             }
         }
     }

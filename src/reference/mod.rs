@@ -80,7 +80,7 @@ pub fn reduce<K: Data, V: Data, O: Data>(
     output.coalesce()
 }
 
-/// What `machine` says of each key's values, in order of start and then of value. A timer comes after the events
+/// What `machine` emits for each key's values, in order of start and then of value. A timer comes after the events
 /// of its instant.
 ///
 /// # Panics
@@ -97,7 +97,9 @@ pub fn scan<K: Data, V: Data, M: Machine<V>>(input: &History<(K, V)>, machine: &
 
 pub(crate) fn in_order_by_key<K: Ord, V: Ord>(rows: impl Iterator<Item = (K, Time, V)>) -> BTreeMap<K, Vec<(Time, V)>> {
     let mut by_key: BTreeMap<K, Vec<(Time, V)>> = BTreeMap::new();
-    rows.sorted().for_each(|(key, start, value)| by_key.entry(key).or_default().push((start, value)));
+    for (key, start, value) in rows.sorted() {
+        by_key.entry(key).or_default().push((start, value));
+    }
     by_key
 }
 
@@ -109,7 +111,8 @@ pub(crate) fn machine_output<V, M: Machine<V>>(
     machine: &M,
     values: &[(Time, V)],
 ) -> Result<Vec<Change<M::Output>>, String> {
-    let (mut state, mut turn) = (M::State::default(), Turn::at(Time::NEG_INFINITY));
+    let mut state = M::State::default();
+    let mut turn = Turn::at(Time::NEG_INFINITY);
     for (start, value) in values.iter().map(|(start, value)| (*start, Some(value))).chain([(Time::INFINITY, None)]) {
         for in_a_row in 1.. {
             match machine.timer(&state).map(|timer| timer.max(turn.now)) {
@@ -117,12 +120,16 @@ pub(crate) fn machine_output<V, M: Machine<V>>(
                 _ => break,
             }
             machine.on_timer(&mut state, &mut turn);
-            timer_fault(turn.now, machine.timer(&state), in_a_row).map_or(Ok(()), Err)?;
+            if let Some(why) = timer_fault(turn.now, machine.timer(&state), in_a_row) {
+                return Err(why);
+            }
         }
         turn.now = start;
-        value.into_iter().for_each(|value| machine.on_event(&mut state, value, &mut turn));
+        if let Some(value) = value {
+            machine.on_event(&mut state, value, &mut turn);
+        }
     }
-    Ok(turn.said)
+    Ok(turn.emitted)
 }
 
 pub(crate) fn history_of<O: Data>(changes: Vec<Change<O>>) -> Result<History<O>, String> {
@@ -134,7 +141,7 @@ pub(crate) fn history_of<O: Data>(changes: Vec<Change<O>>) -> Result<History<O>,
     Ok(output)
 }
 
-/// What can be said of a history by one who looks no further than `due`: later events are unknown,
+/// A history as it is known up to `due`: later events are unknown,
 /// and one that is still valid just before `due` has no end yet.
 pub(crate) fn seen_before<R: Data>(history: &History<R>, due: Time) -> History<R> {
     alter_lifetime(history, |_, start, end| match (start < due, end < due) {

@@ -26,7 +26,9 @@ where
     #[inline]
     fn on_event(&self, state: &mut Self::State, value: &V, turn: &mut Turn<I::Item>) {
         let mut own = state.take().map(|(_, own)| own);
-        (self.step)(&mut own, value, turn.now()).into_iter().for_each(|row| turn.emit(row));
+        for row in (self.step)(&mut own, value, turn.now()) {
+            turn.emit(row);
+        }
         *state = own.map(|own| (turn.now() + self.time_to_live - Span::TICK, own));
     }
 

@@ -128,14 +128,16 @@ impl<S: Serialize> PartialEq for Cursor<S> {
 
 impl<S> Cursor<S> {
     fn slide<V>(&mut self, aggregate: &impl Aggregate<V, State = S>, rows: &Rows<V>, (first, end): (usize, usize)) {
-        let (widest_first, widest_end) = (first.min(self.first), end.max(self.end));
+        let widest_first = first.min(self.first);
+        let widest_end = end.max(self.end);
         for index in (widest_first..self.first).chain(self.end..widest_end) {
             aggregate.add(&mut self.state, &rows[index].1);
         }
         for index in (widest_first..first).chain(end..widest_end) {
             aggregate.remove(&mut self.state, &rows[index].1);
         }
-        (self.first, self.end) = (first, end);
+        self.first = first;
+        self.end = end;
     }
 }
 
@@ -153,8 +155,13 @@ pub struct Neighbourhood<V, S, O> {
 
 impl<V, S, O> Default for Neighbourhood<V, S, O> {
     fn default() -> Self {
-        let (timer, rows, unanswered, provisional, cursors) = Default::default();
-        Neighbourhood { timer, rows, unanswered, provisional, cursors }
+        Neighbourhood {
+            timer: Default::default(),
+            rows: Default::default(),
+            unanswered: Default::default(),
+            provisional: Default::default(),
+            cursors: Default::default(),
+        }
     }
 }
 
@@ -214,9 +221,12 @@ impl<V: Data, A: Aggregate<V>, O, F: Fn(&V, Vec<Option<A::Output>>) -> O> Frames
         }
         for ((_, aggregate), cursor) in self.aggregates.iter().zip(&mut state.cursors) {
             if cursor.is_cumulative {
-                state.rows.range(..spare).for_each(|(_, value)| aggregate.keep_for_ever(&mut cursor.state, value));
+                for (_, value) in state.rows.range(..spare) {
+                    aggregate.keep_for_ever(&mut cursor.state, value);
+                }
             }
-            (cursor.first, cursor.end) = (cursor.first.saturating_sub(spare), cursor.end - spare);
+            cursor.first = cursor.first.saturating_sub(spare);
+            cursor.end -= spare;
         }
         state.rows.drain(..spare);
     }
@@ -243,7 +253,8 @@ where
         }
         state.rows.push_back((position_of(turn.now()), value.clone()));
         // A row's frame may hold the others of its instant.
-        (state.unanswered, state.timer) = (state.unanswered + 1, Some(turn.now()));
+        state.unanswered += 1;
+        state.timer = Some(turn.now());
     }
 
     fn timer(&self, state: &Self::State) -> Option<Time> {
@@ -251,23 +262,28 @@ where
     }
 
     fn on_timer(&self, state: &mut Self::State, turn: &mut Turn<O>) {
-        let (now, answered) = (position_of(turn.now()), state.rows.len() - std::mem::take(&mut state.unanswered));
+        let now = position_of(turn.now());
+        let answered = state.rows.len() - std::mem::take(&mut state.unanswered);
         for index in answered - state.provisional.len()..state.rows.len() {
             let output = self.output(&mut state.cursors, &state.rows, index);
             let is_final = self.aggregates.iter().all(|(frame, _)| frame.is_complete(&state.rows, index, now));
-            let said = if index < answered { state.provisional.pop_front() } else { None };
-            let open = match said {
-                Some(said) if *said.row() == output => said,
+            let emitted = if index < answered { state.provisional.pop_front() } else { None };
+            let open = match emitted {
+                Some(emitted) if *emitted.row() == output => emitted,
                 None if is_final => {
                     turn.emit(output);
                     continue;
                 }
                 _ => {
-                    said.into_iter().for_each(|said| turn.close(said));
+                    if let Some(emitted) = emitted {
+                        turn.close(emitted);
+                    }
                     turn.open(output)
                 }
             };
-            state.provisional.extend((!is_final).then_some(open));
+            if !is_final {
+                state.provisional.push_back(open);
+            }
         }
         self.trim(state, now);
         state.timer = state.rows.back().and_then(|(latest, _)| self.expiry(*latest, turn.now()));
@@ -278,7 +294,7 @@ where
 
     fn values_held(&self, state: &Self::State) -> usize {
         let aggregated =
-            self.aggregates.iter().zip(&state.cursors).map(|(lane, cursor)| lane.1.values_held(&cursor.state));
+            self.aggregates.iter().zip(&state.cursors).map(|(channel, cursor)| channel.1.values_held(&cursor.state));
         state.rows.len() + state.provisional.len() + aggregated.sum::<usize>()
     }
 }

@@ -86,7 +86,7 @@ pub trait Machine<V>: Send + Sync + 'static {
 #[derive(Debug)]
 pub struct Turn<O> {
     pub(crate) now: Time,
-    pub(crate) said: Vec<Change<O>>,
+    pub(crate) emitted: Vec<Change<O>>,
 }
 
 /// An event that a machine has [opened](Turn::open). Keep it in the state, to [close](Turn::close) it once.
@@ -110,7 +110,7 @@ impl<O> Open<O> {
 
 impl<O: Clone> Turn<O> {
     pub(crate) fn at(now: Time) -> Self {
-        Turn { now, said: Vec::new() }
+        Turn { now, emitted: Vec::new() }
     }
 
     /// The event's start, or the timer's instant.
@@ -122,7 +122,7 @@ impl<O: Clone> Turn<O> {
     /// Gives a row that is valid from now on, for ever.
     #[inline]
     pub fn emit(&mut self, row: O) {
-        self.said.push(Change::insert(Event::since(self.now, row)));
+        self.emitted.push(Change::insert(Event::since(self.now, row)));
     }
 
     /// Gives a row that is valid from now until it is closed.
@@ -133,7 +133,7 @@ impl<O: Clone> Turn<O> {
 
     /// Ends an open event now. One that was opened at this instant was never valid.
     pub fn close(&mut self, open: Open<O>) {
-        self.said.push(Change::retract(Event::since(open.start, open.row), self.now));
+        self.emitted.push(Change::retract(Event::since(open.start, open.row), self.now));
     }
 }
 

@@ -31,12 +31,16 @@ impl<V: Data, F: Fn(&V) -> bool + Send + Sync + 'static> Machine<Lifetime<V>> fo
                 *copies += 1
             }
             (Lifetime::Begins(value), _) => {
-                state.take().into_iter().for_each(|(open, _)| turn.close(open));
+                if let Some((open, _)) = state.take() {
+                    turn.close(open);
+                }
                 *state = (!(self.0)(value)).then(|| (turn.open(value.clone()), 1));
             }
             (Lifetime::Ends(start, value), Some((open, copies))) if (open.start(), open.row()) == (*start, value) => {
                 *copies -= 1;
-                state.take_if(|(_, copies)| *copies == 0).into_iter().for_each(|(open, _)| turn.close(open));
+                if let Some((open, _)) = state.take_if(|(_, copies)| *copies == 0) {
+                    turn.close(open);
+                }
             }
             (Lifetime::Ends(..), _) => {}
         }
@@ -84,7 +88,11 @@ impl<V: Data> Machine<Option<V>> for Lasting {
     fn on_event(&self, open: &mut Self::State, mark: &Option<V>, turn: &mut Turn<V>) {
         match mark {
             Some(value) => open.push(turn.open(value.clone())),
-            None => open.pop().into_iter().for_each(|open| turn.close(open)),
+            None => {
+                if let Some(open) = open.pop() {
+                    turn.close(open);
+                }
+            }
         }
     }
 

@@ -47,7 +47,8 @@ impl Spacing {
     /// The window of the rows from `first` to `last`, and the instant from which its result is valid.
     #[inline]
     pub(crate) fn window(self, first: Time, last: Time) -> (Window, Time) {
-        let (start, limit) = (first, self.limit(first));
+        let start = first;
+        let limit = self.limit(first);
         match self {
             Spacing::Session { gap, .. } => (Window { start, end: limit.min(last + gap) }, limit.min(last + gap)),
             Spacing::Stagger(_) => (Window { start, end: limit }, limit - Span::TICK),
@@ -70,13 +71,21 @@ impl<V: Data> Summary<V, NoResult> {
 
 impl<V, A: Aggregate<V>> Summary<V, A> {
     #[inline]
-    pub(crate) fn results<'v>(&self, state: &A::State, values: impl Iterator<Item = &'v V>, emit: impl FnMut(A::Output))
-    where
+    pub(crate) fn results<'v>(
+        &self,
+        state: &A::State,
+        values: impl Iterator<Item = &'v V>,
+        mut emit: impl FnMut(A::Output),
+    ) where
         V: 'v,
     {
         match self.of_each {
             Some(of_each) => values.map(of_each).for_each(emit),
-            None => self.aggregate.result(state).into_iter().for_each(emit),
+            None => {
+                if let Some(result) = self.aggregate.result(state) {
+                    emit(result);
+                }
+            }
         }
     }
 }
@@ -114,7 +123,7 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Spaced<V, A> {
     type Output = (Window, A::Output);
 
     fn on_event(&self, state: &mut Self::State, value: &V, turn: &mut Turn<Self::Output>) {
-        // A session that is cut now has yet to hear its timer.
+        // A session that is cut now has a timer that has not fired yet.
         if state.as_ref().is_some_and(|(first, last, _)| !self.0.joins(*first, *last, turn.now())) {
             self.on_timer(state, turn);
         }
@@ -129,8 +138,11 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Spaced<V, A> {
 
     fn on_timer(&self, state: &mut Self::State, turn: &mut Turn<Self::Output>) {
         let Some((first, last, values)) = state.take() else { return };
-        let (window, mut total) = (self.0.window(first, last).0, self.1.aggregate.empty());
-        values.iter().for_each(|value| self.1.aggregate.add(&mut total, value));
+        let window = self.0.window(first, last).0;
+        let mut total = self.1.aggregate.empty();
+        for value in values.iter() {
+            self.1.aggregate.add(&mut total, value);
+        }
         self.1.results(&total, values.iter(), |result| turn.emit((window, result)));
     }
 
@@ -197,9 +209,13 @@ impl<V: Data, A: Aggregate<V>> Machine<V> for Counted<V, A> {
         let values = state.rows.iter().map(|(_, value)| value);
         self.summary.results(total, values, |result| turn.emit(((window, tie), result)));
         if self.slide < self.size {
-            state.rows.drain(..self.slide as usize).for_each(|(_, value)| aggregate.remove(total, &value));
+            for (_, value) in state.rows.drain(..self.slide as usize) {
+                aggregate.remove(total, &value);
+            }
         } else {
-            (state.rows, state.total, state.to_skip) = (VecDeque::new(), None, self.slide - self.size);
+            state.rows = VecDeque::new();
+            state.total = None;
+            state.to_skip = self.slide - self.size;
         }
     }
 

@@ -123,11 +123,16 @@ impl<R: Data> Stream<R> {
         Stream { node: Arc::new(node), row: PhantomData }
     }
 
-    pub(crate) fn derive<S: Data>(&self, kind: Kind, facts: Facts, logic: impl OperatorFactory + 'static) -> Stream<S> {
-        Stream::of(Node::new(kind, facts, vec![Arc::clone(&self.node)], logic))
+    pub(crate) fn derive<S: Data>(
+        &self,
+        kind: Kind,
+        facts: Facts,
+        factory: impl OperatorFactory + 'static,
+    ) -> Stream<S> {
+        Stream::of(Node::new(kind, facts, vec![Arc::clone(&self.node)], factory))
     }
 
-    /// Makes a value of each node from its meaning and its inputs' values, and gives this stream's.
+    /// Makes a value of each node from its meaning and its inputs' values, and returns this stream's.
     /// The value of the nth of `inputs` is `of_input(n)`.
     #[cfg(feature = "laws")]
     pub(crate) fn interpret<I, T: Clone>(
@@ -138,16 +143,16 @@ impl<R: Data> Stream<R> {
     ) -> T {
         crate::stream::graph::Graph::of(&self.node).fold(Vec::new(), |node, values| {
             let index = inputs.iter().position(|input| input.node.id == node.id);
-            index.map_or_else(|| make(node.logic.meaning(), values), &of_input)
+            index.map_or_else(|| make(node.factory.logical_op(), values), &of_input)
         })
     }
 
-    /// Says that the keys, and when their events start, are as in a stream with these facts.
+    /// Copies what is known of the keys from another stream's facts.
     pub(crate) fn keyed_as(self, Facts { key_spread, key_is_window, .. }: Facts) -> Self {
         self.assuming(|facts| (facts.key_spread, facts.key_is_window) = (key_spread, key_is_window))
     }
 
-    /// Building a query never fails; a run refuses one that has a senseless argument.
+    /// Building a query never fails; a run refuses one that has an invalid argument.
     pub(crate) fn invalid_if(mut self, is_invalid: bool, why: &str) -> Self {
         if is_invalid {
             let node = Arc::make_mut(&mut self.node);
@@ -168,8 +173,8 @@ impl<R: Data> Stream<R> {
     where
         I: IntoIterator<Item = S>,
     {
-        let logic = FlatMap { rows: Arc::new(rows), lag: self.facts().lag, row: PhantomData };
-        self.derive(Kind::FlatMap, self.facts().without_key(), logic)
+        let factory = FlatMap { rows: Arc::new(rows), lag: self.facts().lag, row: PhantomData };
+        self.derive(Kind::FlatMap, self.facts().without_key(), factory)
     }
 
     /// As [`map`](Self::map), for a function that is also given the event's start.
@@ -229,15 +234,17 @@ where
     I: IntoIterator<Item = S>,
     F: Fn(R, Time) -> Result<I, String> + Send + Sync + 'static,
 {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        let (rows, lag) = (Arc::clone(&self.rows), self.lag);
-        wiring.stateless(inputs, move |input, faults| {
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        let rows = Arc::clone(&self.rows);
+        let lag = self.lag;
+        pipeline.stateless(inputs, move |input, faults| {
             flat_map(input, |row, start| rows(row, start).map_err(|message| Fault { message, lag }), faults)
         })
     }
 
-    fn meaning(&self) -> LogicalOp {
-        let (rows, lag) = (Arc::clone(&self.rows), self.lag);
+    fn logical_op(&self) -> LogicalOp {
+        let rows = Arc::clone(&self.rows);
+        let lag = self.lag;
         LogicalOp::FlatMap(Box::new(move |row, start| match rows(row.cloned(), start) {
             Ok(rows) => Ok(rows.into_iter().map(AnyRow::new).collect()),
             Err(message) => Err(Fault { message, lag }),
@@ -248,12 +255,12 @@ where
 struct Map<R, F>(Arc<F>, PhantomData<R>);
 
 impl<R: Data, S: Data, F: Fn(R, Time) -> S + Send + Sync + 'static> OperatorFactory for Map<R, F> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
         let function = Arc::clone(&self.0);
-        wiring.stateless(inputs, move |input, _| map(input, &*function))
+        pipeline.stateless(inputs, move |input, _| map(input, &*function))
     }
 
-    fn meaning(&self) -> LogicalOp {
+    fn logical_op(&self) -> LogicalOp {
         let function = Arc::clone(&self.0);
         LogicalOp::FlatMap(Box::new(move |row, start| Ok(vec![AnyRow::new(function(row.cloned(), start))])))
     }
@@ -262,11 +269,11 @@ impl<R: Data, S: Data, F: Fn(R, Time) -> S + Send + Sync + 'static> OperatorFact
 struct Union;
 
 impl OperatorFactory for Union {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        wiring.union(inputs)
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        pipeline.union(inputs)
     }
 
-    fn meaning(&self) -> LogicalOp {
+    fn logical_op(&self) -> LogicalOp {
         LogicalOp::Union
     }
 }

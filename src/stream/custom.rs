@@ -30,13 +30,13 @@ struct Custom<R, F> {
 }
 
 impl<R: Data, O: Operator<R>, F: Fn() -> O + Send + Sync + 'static> OperatorFactory for Custom<R, F> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        let keyed = wiring.stateless(inputs, |input, _| map(input, |row: R, _| ((), row)));
-        let operator = Guarded::new(wiring.owns(&()).then(&*self.new));
-        wiring.keyed(vec![keyed], operator)
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        let keyed = pipeline.stateless(inputs, |input, _| map(input, |row: R, _| ((), row)));
+        let operator = Guarded::new(pipeline.owns(&()).then(&*self.new));
+        pipeline.keyed(vec![keyed], operator)
     }
 
-    fn meaning(&self) -> LogicalOp {
+    fn logical_op(&self) -> LogicalOp {
         let new = Arc::clone(&self.new);
         LogicalOp::Custom(Box::new(move |input, frontier| {
             let output = from_scratch(new(), input.iter().map(|event| event.with_row(event.row.cloned())), frontier)?;

@@ -163,7 +163,8 @@ impl Facts {
             Facts { insert_only: false, has_one_key: false, ..self }
         } else {
             let ends = if self.ends == Ends::Always { Ends::Always } else { Ends::Maybe };
-            let (Facts { lag, heap_bytes, key_heap_bytes, .. }, closes) = (self, self.closes_after());
+            let Facts { lag, heap_bytes, key_heap_bytes, .. } = self;
+            let closes = self.closes_after();
             Facts { ends, ends_within: closes, key_spread: closes, lag, heap_bytes, key_heap_bytes, ..Facts::UNKNOWN }
         }
     }

@@ -66,7 +66,8 @@ impl<R: Data> Input<R, Log> {
     /// ```
     #[must_use]
     pub fn watermark(self, lag: impl Into<Span>) -> Self {
-        let (source, node) = (Source { watermark: Some(lag.into()), ..self.source }, &self.stream.node);
+        let source = Source { watermark: Some(lag.into()), ..self.source };
+        let node = &self.stream.node;
         Input::new(source, node.kind, node.facts)
     }
 }
@@ -195,11 +196,13 @@ impl<R: Data> Stream<R> {
 }
 
 impl<R: Data> OperatorFactory for Source<R> {
-    fn port(&self, index: usize, facts: Facts) -> Option<Box<dyn AnyInputHandle>> {
+    fn input_handle(&self, index: usize, facts: Facts) -> Option<Box<dyn AnyInputHandle>> {
         let mut accepted = Batch::with_capacity(self.given.len());
-        self.given.iter().for_each(|event| accepted.push(Change::insert(event.clone())));
+        for event in &self.given {
+            accepted.push(Change::insert(event.clone()));
+        }
         Some(Box::new(InputHandle {
-            inlet: InputBuffer { name: self.name.clone(), index, accepted, refused: Vec::new() },
+            input_buffer: InputBuffer { name: self.name.clone(), index, accepted, refused: Vec::new() },
             ids: self.dedupe_for.map(|longer| Ids::new(facts.settled, longer)),
             watermark: self.watermark,
             guard: (!self.trusts_times).then_some(LeapGuard::FOR_TICKS),
@@ -210,11 +213,11 @@ impl<R: Data> OperatorFactory for Source<R> {
         }))
     }
 
-    fn wire(&self, mut inputs: Vec<Edge>, _: &mut Pipeline) -> Edge {
+    fn add_to(&self, mut inputs: Vec<Edge>, _: &mut Pipeline) -> Edge {
         inputs.swap_remove(0)
     }
 
-    fn meaning(&self) -> LogicalOp {
+    fn logical_op(&self) -> LogicalOp {
         LogicalOp::Source(self.given.iter().map(|event| AnyRow::new(event.row.clone())).collect())
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::aggregate::Aggregate;
 use crate::model::{Data, Span, Window};
-use crate::operators::runs::Runs;
+use crate::operators::session_aggregate::SessionAggregate;
 use crate::scan::windows::{Counted, Spaced, Spacing, Summary};
 use crate::stream::Stream;
 use crate::stream::facts::{Ends, Facts};
 use crate::stream::graph::logical_op::LogicalOp;
 use crate::stream::graph::{Node, OperatorFactory, StateBound};
 use crate::stream::pipeline::{Edge, Pipeline};
-use crate::stream::scan::meaning_of;
+use crate::stream::scan::logical_op_of;
 
 /// Windows that each key's own events lay out, by their starts and then their values. So the order of arrival
 /// cannot change them, and they merge and split as events come and go. Ends make no difference.
@@ -159,11 +159,13 @@ impl<K: Data, V: Data> KeyWindows<K, V> {
             Spacing::Stagger(length) => (format!("stagger windows of {length}"), length, None),
         };
         let is_valid = length > Span::ZERO && length.is_finite() && max_duration.is_none_or(|most| most > 0);
-        let (rows, machine) = (self.rows.inserts().shiftable_by(length), Spaced(spacing, Arc::new(summary)));
-        let logic = RunsLogic::<K, V, A> { machine: Arc::new(machine.clone()), input: rows.facts(), key: PhantomData };
+        let rows = self.rows.inserts().shiftable_by(length);
+        let machine = Spaced(spacing, Arc::new(summary));
+        let factory =
+            SessionFactory::<K, V, A> { machine: Arc::new(machine.clone()), input: rows.facts(), key: PhantomData };
         let mut windows = rows.scan_as(machine, Ends::Never, StateBound::Bounded("each window, until it is sealed"));
         let node = Arc::make_mut(&mut windows.node);
-        node.shortcut = Some(Arc::new(Node::new(node.kind, node.facts, node.inputs.to_vec(), logic)));
+        node.shortcut = Some(Arc::new(Node::new(node.kind, node.facts, node.inputs.to_vec(), factory)));
         windows
             .labelled(label)
             .map(|(key, (window, result))| (key, ((window, 0), result)))
@@ -175,19 +177,19 @@ impl<K: Data, V: Data> KeyWindows<K, V> {
 /// A result, whose window is numbered among those of its key that have the same bounds.
 type Numbered<K, O> = (K, ((Window, u64), O));
 
-struct RunsLogic<K, V, A: Aggregate<V>> {
+struct SessionFactory<K, V, A: Aggregate<V>> {
     machine: Arc<Spaced<V, A>>,
     input: Facts,
     key: PhantomData<K>,
 }
 
-impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for RunsLogic<K, V, A> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        let runs = Runs::<K, V, A>::new(self.machine.0, Arc::clone(&self.machine.1), self.input.heap());
-        wiring.keyed(inputs, runs)
+impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for SessionFactory<K, V, A> {
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        let runs = SessionAggregate::<K, V, A>::new(self.machine.0, Arc::clone(&self.machine.1), self.input.heap());
+        pipeline.keyed(inputs, runs)
     }
 
-    fn meaning(&self) -> LogicalOp {
-        meaning_of::<K, V, _>(&self.machine)
+    fn logical_op(&self) -> LogicalOp {
+        logical_op_of::<K, V, _>(&self.machine)
     }
 }

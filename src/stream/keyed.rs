@@ -7,13 +7,13 @@ use crate::aggregate::{Aggregate, on_some};
 use crate::model::{Data, Span};
 use crate::operators::Heap;
 use crate::operators::flat_map::map;
-use crate::operators::hops::{Hops, WithWindow};
+use crate::operators::hopping_aggregate::{HoppingAggregate, WithWindow};
 use crate::operators::join::{Join, Reach, Side};
 use crate::operators::panes::Panes;
 use crate::operators::reduce::Reduce;
 use crate::stream::Stream;
 use crate::stream::facts::Facts;
-use crate::stream::graph::logical_op::{AnyBag, AnyRow, LogicalOp};
+use crate::stream::graph::logical_op::{AnyAccumulator, AnyRow, LogicalOp};
 use crate::stream::graph::{Kind, Node, OperatorFactory, Slices};
 use crate::stream::pipeline::{Edge, Pipeline};
 
@@ -54,7 +54,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
 
     /// At each instant, the `aggregate` of each key's valid values. A key with none has no result.
     ///
-    /// Results are cut into maximal intervals. The latest is told with no end, and shortened when the
+    /// Results are cut into maximal intervals. The current one is emitted as valid for ever, and is shortened when the
     /// next comes due.
     ///
     /// ```
@@ -77,15 +77,15 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             let with_window = Arc::clone(with_window);
             let once = Stream::<(K, V)> { node: Arc::clone(once), row: PhantomData };
             let input = once.facts();
-            let in_slices = once.shortcut(Kind::Hops, reduced.facts(), move |inputs, wiring| {
-                let operator = Hops::<K, V, A>::new(
+            let in_slices = once.shortcut(Kind::HoppingAggregate, reduced.facts(), move |inputs, pipeline| {
+                let operator = HoppingAggregate::<K, V, A>::new(
                     Arc::clone(&aggregate),
                     hopping,
                     Arc::clone(&with_window),
                     input.is_permanent(),
                     input.heap(),
                 );
-                wiring.keyed(inputs, operator)
+                pipeline.keyed(inputs, operator)
             });
             reduced = reduced.or_faster(Some(in_slices));
         }
@@ -104,8 +104,8 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     fn reduce_with<A: Aggregate<V>>(&self, aggregate: Arc<A>, add: AddOperator<A>) -> Stream<(K, A::Output)> {
-        let logic = ReduceLogic { aggregate, add, input: self.facts(), row: PhantomData::<(K, V)> };
-        self.derive(Kind::Reduce, self.facts().of_reduce(), logic)
+        let factory = ReduceFactory { aggregate, add, input: self.facts(), row: PhantomData::<(K, V)> };
+        self.derive(Kind::Reduce, self.facts().of_reduce(), factory)
     }
 }
 
@@ -127,9 +127,9 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             from_right: from_right + self.facts().settles_after(),
         };
         let heaps = [self.facts().heap(), other.facts().heap()];
-        let logic = JoinLogic { pair: Arc::new(pair), reach, heaps, rows: PhantomData };
+        let factory = JoinFactory { pair: Arc::new(pair), reach, heaps, rows: PhantomData };
         let inputs = vec![Arc::clone(&self.node), Arc::clone(&other.node)];
-        Stream::of(Node::new(Kind::Join(reach), facts, inputs, logic))
+        Stream::of(Node::new(Kind::Join(reach), facts, inputs, factory))
     }
 }
 
@@ -173,28 +173,29 @@ impl<R: Data> Stream<R> {
     }
 }
 
-struct JoinLogic<K, L, R, F> {
+struct JoinFactory<K, L, R, F> {
     pair: Arc<F>,
     reach: Reach,
     heaps: [Heap; 2],
     rows: PhantomData<(K, L, R)>,
 }
 
-impl<K: Data, L: Data, R: Data, O: Data, F> OperatorFactory for JoinLogic<K, L, R, F>
+impl<K: Data, L: Data, R: Data, O: Data, F> OperatorFactory for JoinFactory<K, L, R, F>
 where
     F: Fn(&K, &L, &R) -> Option<O> + Send + Sync + 'static,
 {
-    fn wire(&self, mut inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        let right = tag_side::<K, R, Side<L, R>>(inputs.split_off(1), wiring, Side::Right);
-        let left = tag_side::<K, L, Side<L, R>>(inputs, wiring, Side::Left);
+    fn add_to(&self, mut inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        let right = tag_side::<K, R, Side<L, R>>(inputs.split_off(1), pipeline, Side::Right);
+        let left = tag_side::<K, L, Side<L, R>>(inputs, pipeline, Side::Left);
         let join = Join::<K, L, R, O, F>::new(Arc::clone(&self.pair), self.reach, self.heaps);
-        wiring.keyed(vec![left, right], join)
+        pipeline.keyed(vec![left, right], join)
     }
 
-    fn meaning(&self) -> LogicalOp {
+    fn logical_op(&self) -> LogicalOp {
         let pair = Arc::clone(&self.pair);
         let pair = move |left: &AnyRow, right: &AnyRow| {
-            let ((key, left), (_, right)) = (left.get::<(K, L)>(), right.get::<(K, R)>());
+            let (key, left) = left.get::<(K, L)>();
+            let (_, right) = right.get::<(K, R)>();
             pair(key, left, right).map(AnyRow::new)
         };
         LogicalOp::Join { keys: [AnyRow::key::<K, L>, AnyRow::key::<K, R>], pair: Box::new(pair) }
@@ -203,10 +204,10 @@ where
 
 fn tag_side<K: Data, V: Data, S: Data>(
     input: Vec<Edge>,
-    wiring: &mut Pipeline,
+    pipeline: &mut Pipeline,
     tag: impl Fn(V) -> S + 'static,
 ) -> Edge {
-    wiring.stateless(input, move |input, _| map(input, |(key, value): (K, V), _| (key, tag(value))))
+    pipeline.stateless(input, move |input, _| map(input, |(key, value): (K, V), _| (key, tag(value))))
 }
 
 /// Adds a worker's operator for an aggregate, given the facts of its input.
@@ -216,61 +217,70 @@ fn add_reduce<K: Data, V: Data, A: Aggregate<V>>(
     aggregate: Arc<A>,
     input: Facts,
     inputs: Vec<Edge>,
-    wiring: &mut Pipeline,
+    pipeline: &mut Pipeline,
 ) -> Edge {
-    wiring.keyed(inputs, Reduce::<K, V, A>::new(aggregate, input.is_permanent(), input.closes_after(), input.heap()))
+    pipeline.keyed(inputs, Reduce::<K, V, A>::new(aggregate, input.is_permanent(), input.closes_after(), input.heap()))
 }
 
 fn add_panes_or_reduce<K: Data, V: Data, A: Aggregate<V>>(
     aggregate: Arc<A>,
     input: Facts,
     inputs: Vec<Edge>,
-    wiring: &mut Pipeline,
+    pipeline: &mut Pipeline,
 ) -> Edge {
     if input.has_panes() {
-        wiring.keyed(inputs, Panes::<K, V, A>::new(aggregate, input.is_permanent(), input.heap()))
+        pipeline.keyed(inputs, Panes::<K, V, A>::new(aggregate, input.is_permanent(), input.heap()))
     } else {
-        add_reduce::<K, V, A>(aggregate, input, inputs, wiring)
+        add_reduce::<K, V, A>(aggregate, input, inputs, pipeline)
     }
 }
 
-struct ReduceLogic<K, V, A> {
+struct ReduceFactory<K, V, A> {
     aggregate: Arc<A>,
     add: AddOperator<A>,
     input: Facts,
     row: PhantomData<(K, V)>,
 }
 
-impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for ReduceLogic<K, V, A> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        (self.add)(Arc::clone(&self.aggregate), self.input, inputs, wiring)
+impl<K: Data, V: Data, A: Aggregate<V>> OperatorFactory for ReduceFactory<K, V, A> {
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        (self.add)(Arc::clone(&self.aggregate), self.input, inputs, pipeline)
     }
 
-    fn veil(&self, own_node: &Arc<Node>, delay: Span) -> Option<Node> {
-        Some(crate::stream::sharing::VeilLogic::over::<K, A::Output>(own_node, delay))
+    fn delay_ends(&self, own_node: &Arc<Node>, delay: Span) -> Option<Node> {
+        Some(crate::stream::sharing::DelayEndsFactory::over::<K, A::Output>(own_node, delay))
     }
 
-    fn meaning(&self) -> LogicalOp {
-        let (aggregate, of_bags) = (Arc::clone(&self.aggregate), Arc::clone(&self.aggregate));
+    fn logical_op(&self) -> LogicalOp {
+        let aggregate = Arc::clone(&self.aggregate);
+        let of_accumulators = Arc::clone(&self.aggregate);
         let summary = move |rows: &[AnyRow]| {
             let values: Vec<V> = rows.iter().map(|row| row.get::<(K, V)>().1.clone()).collect();
             Some(AnyRow::new((rows.first()?.get::<(K, V)>().0.clone(), aggregate.of(&values)?)))
         };
-        let new_bag = move || -> Box<dyn AnyBag> {
-            Box::new(BagOf::<K, V, A> { state: of_bags.empty(), aggregate: Arc::clone(&of_bags), key: PhantomData })
+        let new_accumulator = move || -> Box<dyn AnyAccumulator> {
+            Box::new(TypedAccumulator::<K, V, A> {
+                state: of_accumulators.empty(),
+                aggregate: Arc::clone(&of_accumulators),
+                key: PhantomData,
+            })
         };
-        LogicalOp::Reduce { key: AnyRow::key::<K, V>, summary: Box::new(summary), new_bag: Box::new(new_bag) }
+        LogicalOp::Reduce {
+            key: AnyRow::key::<K, V>,
+            summary: Box::new(summary),
+            new_accumulator: Box::new(new_accumulator),
+        }
     }
 }
 
-#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]
-struct BagOf<K, V, A: Aggregate<V>> {
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the differential engine uses it"))]
+struct TypedAccumulator<K, V, A: Aggregate<V>> {
     aggregate: Arc<A>,
     state: A::State,
     key: PhantomData<K>,
 }
 
-impl<K: Data, V: Data, A: Aggregate<V>> AnyBag for BagOf<K, V, A> {
+impl<K: Data, V: Data, A: Aggregate<V>> AnyAccumulator for TypedAccumulator<K, V, A> {
     fn add(&mut self, row: &AnyRow) {
         self.aggregate.add(&mut self.state, &row.get::<(K, V)>().1);
     }

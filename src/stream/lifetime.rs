@@ -144,7 +144,9 @@ impl<R: Data> Stream<R> {
     /// # Ok::<(), recant::Error>(())
     /// ```
     pub fn slice(&self, from: impl Into<Time>, until: impl Into<Time>) -> Stream<R> {
-        let (from, until, facts) = (from.into(), until.into(), self.facts());
+        let from = from.into();
+        let until = until.into();
+        let facts = self.facts();
         let ends = if until == Time::INFINITY { facts.ends } else { Ends::Always };
         let facts = Facts { settled: facts.settled, ..facts.of_any_lifetime(ends, Span::ZERO) };
         self.alter(facts, move |_, start, end| (start.max(from), end.min(until)))
@@ -206,12 +208,12 @@ struct AlterLifetime<R, F> {
 }
 
 impl<R: Data, F: Fn(&R, Time, Time) -> (Time, Time) + Send + Sync + 'static> OperatorFactory for AlterLifetime<R, F> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
         let lifetime = Arc::clone(&self.lifetime);
-        wiring.stateless(inputs, move |input, _| alter_lifetime::<R>(input, &*lifetime))
+        pipeline.stateless(inputs, move |input, _| alter_lifetime::<R>(input, &*lifetime))
     }
 
-    fn meaning(&self) -> LogicalOp {
+    fn logical_op(&self) -> LogicalOp {
         let lifetime = Arc::clone(&self.lifetime);
         LogicalOp::AlterLifetime(Box::new(move |row, start, end| lifetime(row.get(), start, end)))
     }

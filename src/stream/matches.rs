@@ -33,7 +33,9 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     }
 
     fn matching(&self, pattern: &Pattern<V>, consumes: bool) -> Stream<(K, Vec<(Time, V)>)> {
-        let (reach, flaw, mentioned) = (pattern.reach(), pattern.flaw(false), pattern.clone());
+        let reach = pattern.reach();
+        let why_invalid = pattern.why_invalid(false);
+        let mentioned = pattern.clone();
         let holds = match reach.is_finite() {
             true => StateBound::Bounded("the events within the pattern's scope"),
             false => {
@@ -44,7 +46,7 @@ impl<K: Data, V: Data> Stream<(K, V)> {
             .labelled("keep what the pattern mentions")
             .scan_as(Matcher { pattern: pattern.clone(), reach, consumes }, Ends::Never, holds)
             .labelled(format!("{pattern:?}"))
-            .invalid_if(flaw.is_some(), flaw.unwrap_or_default())
+            .invalid_if(why_invalid.is_some(), why_invalid.unwrap_or_default())
             .try_flat_map(|(key, found)| found.map(|events| [(key, events)]))
             .labelled("take the matches")
     }

@@ -135,7 +135,8 @@ impl<K: Data, V: Data> Stream<(K, V)> {
         } else {
             StateBound::Bounded("each row, until no frame can hold it")
         };
-        let (ends, is_empty) = (if any(Frame::looks_ahead) { Ends::Maybe } else { Ends::Never }, any(Frame::is_empty));
+        let ends = if any(Frame::looks_ahead) { Ends::Maybe } else { Ends::Never };
+        let is_empty = any(Frame::is_empty);
         let open_for = frames.aggregates.iter().map(|(frame, _)| frame.open_for()).max().unwrap_or(Span::ZERO);
         self.scan_as(frames, ends, holds)
             .assuming(|facts| facts.ends_within = open_for)

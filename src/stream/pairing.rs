@@ -120,7 +120,7 @@ impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
     /// The interval join: requires that the right event start so many ticks after the left.
     ///
     /// An event is then unmatched only from the last instant at which a partner could start, so strong
-    /// never says so too soon. An event that ends before then is unmatched at its own last instant. If the
+    /// never emits it too soon. An event that ends before then is unmatched at its own last instant. If the
     /// inputs are logs or settled, it is freed once that instant is sealed.
     pub fn within(self, gaps: RangeInclusive<i64>) -> Self {
         let (least, most) = (Span::new(*gaps.start()), Span::new(*gaps.end()));
@@ -140,21 +140,21 @@ impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
 
     /// The left events, while they are unmatched.
     pub fn anti(&self) -> Stream<(K, V)> {
-        self.keyed(self.lone_left(&self.pairs()))
+        self.keyed(self.unmatched_left(&self.pairs()))
     }
 
     /// The pairs, and the unmatched left events.
     pub fn left(&self) -> Stream<(K, (V, Option<W>))> {
         let pairs = self.pairs();
         let both = pairs.map_values(|((_, left), (_, right))| (left, Some(right)));
-        self.keyed(both.union(&self.lone_left(&pairs).map_values(|left| (left, None))))
+        self.keyed(both.union(&self.unmatched_left(&pairs).map_values(|left| (left, None))))
     }
 
     /// The pairs, and the unmatched right events.
     pub fn right(&self) -> Stream<(K, (Option<V>, W))> {
         let pairs = self.pairs();
         let both = pairs.map_values(|((_, left), (_, right))| (Some(left), right));
-        self.keyed(both.union(&self.lone_right(&pairs).map_values(|right| (None, right))))
+        self.keyed(both.union(&self.unmatched_right(&pairs).map_values(|right| (None, right))))
     }
 
     /// The pairs, and the unmatched events of both sides.
@@ -162,8 +162,10 @@ impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
     pub fn full(&self) -> Stream<(K, (Option<V>, Option<W>))> {
         let pairs = self.pairs();
         let both = pairs.map_values(|((_, left), (_, right))| (Some(left), Some(right)));
-        let lone_left = self.lone_left(&pairs).map_values(|left| (Some(left), None));
-        self.keyed(both.union(&lone_left).union(&self.lone_right(&pairs).map_values(|right| (None, Some(right)))))
+        let unmatched_left = self.unmatched_left(&pairs).map_values(|left| (Some(left), None));
+        self.keyed(
+            both.union(&unmatched_left).union(&self.unmatched_right(&pairs).map_values(|right| (None, Some(right)))),
+        )
     }
 
     fn reach(&self) -> Reach {
@@ -172,7 +174,8 @@ impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
     }
 
     fn pairs(&self) -> Pairs<K, V, W> {
-        let ((least, most), condition) = (self.gaps, self.condition.clone());
+        let (least, most) = self.gaps;
+        let condition = self.condition.clone();
         let pairs = self.left.join_within(&self.right, self.reach(), move |key, left, right| {
             let is_near = left.0 + least <= right.0 && right.0 <= left.0 + most;
             let is_pair = is_near && condition.iter().all(|test| test(&left.1, &right.1));
@@ -181,12 +184,12 @@ impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
         self.keyed(pairs).invalid_if(least > most, "the range of `within` is empty")
     }
 
-    fn lone_left(&self, pairs: &Pairs<K, V, W>) -> Stream<(K, V)> {
-        lone(&self.left, &pairs.map_values(|(left, _)| left), self.gaps.1, self.reach().from_left)
+    fn unmatched_left(&self, pairs: &Pairs<K, V, W>) -> Stream<(K, V)> {
+        unmatched_values(&self.left, &pairs.map_values(|(left, _)| left), self.gaps.1, self.reach().from_left)
     }
 
-    fn lone_right(&self, pairs: &Pairs<K, V, W>) -> Stream<(K, W)> {
-        lone(&self.right, &pairs.map_values(|(_, right)| right), -self.gaps.0, self.reach().from_right)
+    fn unmatched_right(&self, pairs: &Pairs<K, V, W>) -> Stream<(K, W)> {
+        unmatched_values(&self.right, &pairs.map_values(|(_, right)| right), -self.gaps.0, self.reach().from_right)
     }
 
     /// A result just made, with what is known of its keys: those of two windowed streams are windows still.
@@ -198,7 +201,7 @@ impl<K: Data, V: Data, W: Data> Pairing<K, V, W> {
     }
 }
 
-fn lone<K: Data, V: Data>(
+fn unmatched_values<K: Data, V: Data>(
     rows: &Stream<Started<K, V>>,
     matches: &Stream<Started<K, V>>,
     wait: Span,

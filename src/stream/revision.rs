@@ -27,7 +27,7 @@ fn greatest_lag(nodes: &[Arc<Node>]) -> Span {
 impl<R: Data> Stream<R> {
     /// Notes the operator that format 1 had in this one's place. It read the same inputs, and held nothing back.
     pub(crate) fn or_in_format_1(mut self, earlier: &Stream<R>) -> Stream<R> {
-        Arc::make_mut(&mut self.node).format_1 = Some(Arc::clone(&earlier.node.logic));
+        Arc::make_mut(&mut self.node).format_1 = Some(Arc::clone(&earlier.node.factory));
         self
     }
 }
@@ -45,8 +45,8 @@ impl<R: Data> Stream<R> {
         for node in Graph::with_shortcuts(&self.node).nodes() {
             let inputs = Vec::from_iter(node.inputs.iter().map(|input| Arc::clone(&rebuilt[&input.id])));
             let mut earlier = Node { shortcut: None, ..node.clone() };
-            if let Some(logic) = earlier.format_1.take() {
-                earlier.logic = logic;
+            if let Some(factory) = earlier.format_1.take() {
+                earlier.factory = factory;
                 earlier.facts.lag = greatest_lag(&inputs);
             } else if node.facts.lag.is_finite() {
                 let own_lag = node.facts.lag + -greatest_lag(&node.inputs);

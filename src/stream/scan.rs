@@ -17,7 +17,7 @@ use crate::stream::graph::{Kind, OperatorFactory, StateBound};
 use crate::stream::pipeline::{Edge, Pipeline};
 
 impl<K: Data, V: Data> Stream<(K, V)> {
-    /// What a [`Machine`] of your own says of each key's values, in order of start and then of value. Late and
+    /// What a [`Machine`] of your own emits for each key's values, in order of start and then of value. Late and
     /// removed events correct its output. [The module](crate::scan) has an example.
     ///
     /// If it closes no event, follow it with [`inserts`](Self::inserts), which lets later operators know that.
@@ -64,8 +64,8 @@ impl<K: Data, V: Data> Stream<(K, V)> {
     /// A [`scan`](Self::scan) of which the caller has proved whether its events end. `holds` describes its state for
     /// [`explain`](Self::explain).
     pub fn scan_as<M: Machine<V>>(&self, machine: M, ends: Ends, holds: StateBound) -> Stream<(K, M::Output)> {
-        let logic = ScanLogic { machine: Arc::new(machine), input: self.facts(), rows: PhantomData::<(K, V)> };
-        self.derive(Kind::Scan(holds), self.facts().of_scan(ends), logic)
+        let factory = ScanFactory { machine: Arc::new(machine), input: self.facts(), rows: PhantomData::<(K, V)> };
+        self.derive(Kind::Scan(holds), self.facts().of_scan(ends), factory)
     }
 }
 
@@ -98,28 +98,33 @@ impl<K: Data, V: Data> Stream<(K, (Time, V))> {
     }
 }
 
-struct ScanLogic<K, V, M> {
+struct ScanFactory<K, V, M> {
     machine: Arc<M>,
     input: Facts,
     rows: PhantomData<(K, V)>,
 }
 
-impl<K: Data, V: Data, M: Machine<V>> OperatorFactory for ScanLogic<K, V, M> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        wiring.keyed(inputs, Scan::<K, V, M>::new(Arc::clone(&self.machine), self.input.heap()))
+impl<K: Data, V: Data, M: Machine<V>> OperatorFactory for ScanFactory<K, V, M> {
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        pipeline.keyed(inputs, Scan::<K, V, M>::new(Arc::clone(&self.machine), self.input.heap()))
     }
 
-    fn veil(&self, own_node: &Arc<crate::stream::graph::Node>, delay: Span) -> Option<crate::stream::graph::Node> {
-        Some(crate::stream::sharing::VeilLogic::over::<K, M::Output>(own_node, delay))
+    fn delay_ends(
+        &self,
+        own_node: &Arc<crate::stream::graph::Node>,
+        delay: Span,
+    ) -> Option<crate::stream::graph::Node> {
+        Some(crate::stream::sharing::DelayEndsFactory::over::<K, M::Output>(own_node, delay))
     }
 
-    fn meaning(&self) -> LogicalOp {
-        meaning_of::<K, V, M>(&self.machine)
+    fn logical_op(&self) -> LogicalOp {
+        logical_op_of::<K, V, M>(&self.machine)
     }
 }
 
-pub(crate) fn meaning_of<K: Data, V: Data, M: Machine<V>>(machine: &Arc<M>) -> LogicalOp {
-    let (defined, stepped) = (Arc::clone(machine), Arc::clone(machine));
+pub(crate) fn logical_op_of<K: Data, V: Data, M: Machine<V>>(machine: &Arc<M>) -> LogicalOp {
+    let defined = Arc::clone(machine);
+    let stepped = Arc::clone(machine);
     let events = move |key: &AnyRow, rows: &[(Time, AnyRow)]| {
         let values = Vec::from_iter(rows.iter().map(|(start, row)| (*start, row.get::<(K, V)>().1.clone())));
         let changes = reference::machine_output(&*defined, &values)?;
@@ -132,7 +137,7 @@ pub(crate) fn meaning_of<K: Data, V: Data, M: Machine<V>>(machine: &Arc<M>) -> L
     LogicalOp::Scan { key: AnyRow::key::<K, V>, events: Box::new(events), new_machine: Box::new(new_machine) }
 }
 
-#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the differential engine uses it"))]
 struct Running<K, V, M: Machine<V>> {
     machine: Arc<M>,
     key: K,
@@ -150,6 +155,6 @@ impl<K: Data, V: Data, M: Machine<V>> AnyMachine for Running<K, V, M> {
             Some(row) => self.machine.on_event(&mut self.state, &row.get::<(K, V)>().1, &mut turn),
             None => self.machine.on_timer(&mut self.state, &mut turn),
         }
-        turn.said.iter().map(|change| change.with_row(AnyRow::new((self.key.clone(), change.row.clone())))).collect()
+        turn.emitted.iter().map(|change| change.with_row(AnyRow::new((self.key.clone(), change.row.clone())))).collect()
     }
 }

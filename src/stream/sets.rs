@@ -27,7 +27,7 @@ impl<R: Data> Stream<R> {
         if self.facts().is_endless() {
             return self.clone();
         }
-        self.keyed_by_row(false).reduce_ending(Tally(|copies, _| copies)).labelled("count equal rows").spelt_out()
+        self.keyed_by_row(false).reduce_ending(Tally(|copies, _| copies)).labelled("count equal rows").expanded()
     }
 
     /// Each row that is valid, once. Like those of the four below, the results are maximal intervals.
@@ -131,7 +131,7 @@ impl<R: Data> Stream<R> {
             },
         );
         let counts = counts.labelled(if operation == SetOperation::Except { "except" } else { "intersect" });
-        if all { counts.spelt_out() } else { counts.repeated() }
+        if all { counts.expanded() } else { counts.repeated() }
     }
 }
 
@@ -162,7 +162,7 @@ impl<R: Data> Stream<(R, u64)> {
     }
 
     /// The same in maximal intervals: the nth copy is valid while there are at least n.
-    fn spelt_out(&self) -> Stream<R> {
+    fn expanded(&self) -> Stream<R> {
         if self.facts().is_endless() {
             return self.repeated();
         }
@@ -172,8 +172,8 @@ impl<R: Data> Stream<(R, u64)> {
         };
         let mut wider: Option<Stream<((R, u64), u64)>> = None;
         for width in [BLOCK * BLOCK, BLOCK, 1] {
-            let (first, most) =
-                (if width == 1 { 0 } else { width }, wider.as_ref().map_or(u64::MAX, |_| width * BLOCK));
+            let first = if width == 1 { 0 } else { width };
+            let most = wider.as_ref().map_or(u64::MAX, |_| width * BLOCK);
             let own = self.flat_map(move |(row, copies)| blocks(row, first, copies.min(most), width));
             let split = wider.map(|wider| wider.flat_map(move |((row, at), end)| blocks(row, at, end, width)));
             let all = split.iter().fold(own, |own, split| own.union(split));

@@ -1,7 +1,7 @@
 //! One computation for several results whose levels differ only in how long they block.
 //!
-//! The operators run at the shortest block, and each result has a gate of its own. A `reduce` or `scan` tells an end
-//! once that is due, so a result that blocks for longer reads it through a veil.
+//! The operators run at the shortest block, and each result has a gate of its own. A `reduce` or `scan` emits an end
+//! once that is due, so a result that blocks for longer reads it through a `DelayEnds`.
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use crate::consistency::Error;
 use crate::model::{Data, Span};
+use crate::operators::delay_ends::{DelayEnds, Storage};
 use crate::operators::flat_map::map;
-use crate::operators::veil::{Storage, Veil};
 use crate::stream::Stream;
 use crate::stream::facts::Facts;
 use crate::stream::graph::logical_op::{AnyRow, LogicalOp};
@@ -40,24 +40,28 @@ impl<R: Data> Stream<R> {
     /// What this query would emit if the level blocked for `delay` longer. It shares every `reduce` and `scan` with
     /// this query, and every operator that does not follow one of those.
     pub fn delayed(&self, delay: Span) -> Stream<R> {
-        let mut twins: BTreeMap<NodeId, Arc<Node>> = BTreeMap::new();
+        let mut copies: BTreeMap<NodeId, Arc<Node>> = BTreeMap::new();
         for node in Graph::of(&self.node).shared_nodes().filter(|_| delay > Span::ZERO) {
-            let twin_of = |input: &Arc<Node>| Arc::clone(twins.get(&input.id).unwrap_or(input));
-            let twin = match node.kind {
-                Kind::Reduce | Kind::Scan(_) => node.logic.veil(node, delay).filter(|_| !node.facts.is_endless()),
-                _ if node.inputs.iter().any(|input| twins.contains_key(&input.id)) => {
-                    Some(node.reading(node.inputs.iter().map(twin_of).collect()))
+            let copy_of = |input: &Arc<Node>| Arc::clone(copies.get(&input.id).unwrap_or(input));
+            let copy = match node.kind {
+                Kind::Reduce | Kind::Scan(_) => {
+                    node.factory.delay_ends(node, delay).filter(|_| !node.facts.is_endless())
+                }
+                _ if node.inputs.iter().any(|input| copies.contains_key(&input.id)) => {
+                    Some(node.reading(node.inputs.iter().map(copy_of).collect()))
                 }
                 _ => None,
             };
-            twins.extend(twin.map(|twin| (node.id, Arc::new(twin))));
+            if let Some(copy) = copy {
+                copies.insert(node.id, Arc::new(copy));
+            }
         }
-        twins.remove(&self.node.id).map_or_else(|| self.clone(), |node| Stream { node, row: PhantomData })
+        copies.remove(&self.node.id).map_or_else(|| self.clone(), |node| Stream { node, row: PhantomData })
     }
 }
 
 /// It works on erased rows, so that it is not compiled again for each `reduce` of a user's.
-pub(crate) struct VeilLogic {
+pub(crate) struct DelayEndsFactory {
     delay: Span,
     facts: Facts,
     erase: fn(Erased) -> Erased,
@@ -65,9 +69,9 @@ pub(crate) struct VeilLogic {
     storage: Storage<AnyRow>,
 }
 
-impl VeilLogic {
+impl DelayEndsFactory {
     pub fn over<K: Data, V: Data>(node: &Arc<Node>, delay: Span) -> Node {
-        let logic = VeilLogic {
+        let factory = DelayEndsFactory {
             delay,
             facts: node.facts,
             erase: |batch| Rc::new(map(unerase(batch), |row: (K, V), _| AnyRow::new(row))),
@@ -79,21 +83,21 @@ impl VeilLogic {
                 },
             },
         };
-        Node::new(Kind::Veil, node.facts, vec![Arc::clone(node)], logic)
+        Node::new(Kind::DelayEnds, node.facts, vec![Arc::clone(node)], factory)
     }
 }
 
-impl OperatorFactory for VeilLogic {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        let VeilLogic { delay, facts, erase, restore, .. } = *self;
-        let erased = wiring.map_batches(inputs, Box::new(move |batch, _| erase(batch)));
-        let veil = Veil::<AnyRow>::new(delay, facts.key_heap_bytes + facts.heap_bytes, self.storage.clone());
-        let veiled = wiring.in_place(vec![erased], veil);
-        wiring.map_batches(vec![veiled], Box::new(move |batch, _| restore(batch)))
+impl OperatorFactory for DelayEndsFactory {
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        let DelayEndsFactory { delay, facts, erase, restore, .. } = *self;
+        let erased = pipeline.map_batches(inputs, Box::new(move |batch, _| erase(batch)));
+        let delay_ends = DelayEnds::<AnyRow>::new(delay, facts.key_heap_bytes + facts.heap_bytes, self.storage.clone());
+        let delayed = pipeline.in_place(vec![erased], delay_ends);
+        pipeline.map_batches(vec![delayed], Box::new(move |batch, _| restore(batch)))
     }
 
-    fn meaning(&self) -> LogicalOp {
-        LogicalOp::Veil(self.delay)
+    fn logical_op(&self) -> LogicalOp {
+        LogicalOp::DelayEnds(self.delay)
     }
 }
 
@@ -121,7 +125,7 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(2007), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn each_result_of_a_shared_run_says_what_it_would_alone(
+        fn each_result_of_a_shared_run_emits_what_it_would_alone(
             events in prop::collection::vec((0..4_i64, 1..7_i64, 0..2_i64, 0..3_i64, prop::option::of(0..9_i64)), 0..12),
             choices in [0..4_usize, 0..4_usize],
             block in -3..3_i64,
@@ -131,7 +135,7 @@ mod tests {
             let input = Input::changes("t");
             let results = [(query(choices[0], &input.stream()), Span::ZERO), (query(choices[1], &input.stream()), Span::new(delay))];
             let options = |delay: Span| Options::new(Level::new(Span::new(block) + delay, 6)).engine(engine).batch_size(5);
-            let play = |mut run: Run<Row>, result: usize| {
+            let process = |mut run: Run<Row>, result: usize| {
                 for (id, &(lateness, length, key, value, revised)) in (0..).zip(&events) {
                     let start = id - lateness;
                     run.send(&input, 2 * id, Message::insert(id, Event::new(start, start + length, (key, value)))).unwrap();
@@ -146,7 +150,7 @@ mod tests {
                 let unmark = |row: &mut Row| std::mem::replace(&mut row.0, 0) as usize;
                 let shared = Run::of_several(&results, options(Span::ZERO), |row, index| (index as i64, 100 * row.0 + row.1), unmark);
                 let alone = Run::new(&stream.map(|row| (0, 100 * row.0 + row.1)), options(*delay));
-                prop_assert_eq!(play(shared.unwrap(), index), play(alone.unwrap(), 0));
+                prop_assert_eq!(process(shared.unwrap(), index), process(alone.unwrap(), 0));
             }
         }
     }

@@ -15,12 +15,12 @@ use crate::stream::pipeline::{Edge, Pipeline};
 struct Shortcut<F>(F);
 
 impl<F: Fn(Vec<Edge>, &mut Pipeline) -> Edge + Send + Sync> OperatorFactory for Shortcut<F> {
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge {
-        self.0(inputs, wiring)
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge {
+        self.0(inputs, pipeline)
     }
 
-    fn meaning(&self) -> LogicalOp {
-        unreachable!("the engines that ask for meanings take no shortcuts")
+    fn logical_op(&self) -> LogicalOp {
+        unreachable!("the engines that ask for logical operators take no shortcuts")
     }
 }
 
@@ -30,9 +30,9 @@ impl<R: Data> Stream<R> {
         &self,
         kind: Kind,
         facts: Facts,
-        wire: impl Fn(Vec<Edge>, &mut Pipeline) -> Edge + Send + Sync + 'static,
+        add_to: impl Fn(Vec<Edge>, &mut Pipeline) -> Edge + Send + Sync + 'static,
     ) -> Stream<S> {
-        self.derive(kind, facts, Shortcut(wire))
+        self.derive(kind, facts, Shortcut(add_to))
     }
 }
 
@@ -46,10 +46,11 @@ impl<R: Data> Stream<R> {
         &self,
         find: impl Fn(&R, Time) -> Result<Window, String> + Send + Sync + 'static,
     ) -> Stream<R> {
-        let (find, lag) = (Arc::new(find), self.facts().lag);
-        self.shortcut(Kind::AlterLifetime, self.facts(), move |inputs, wiring| {
+        let find = Arc::new(find);
+        let lag = self.facts().lag;
+        self.shortcut(Kind::AlterLifetime, self.facts(), move |inputs, pipeline| {
             let find = Arc::clone(&find);
-            wiring.stateless(inputs, move |mut inserts: Vec<Stamped<R>>, faults| {
+            pipeline.stateless(inputs, move |mut inserts: Vec<Stamped<R>>, faults| {
                 let mut window = Window { start: Time::INFINITY, end: Time::INFINITY };
                 inserts.retain_mut(|Stamped { step, change }| {
                     if !(window.start..window.end).contains(&change.start) {
@@ -64,7 +65,8 @@ impl<R: Data> Stream<R> {
                             }
                         }
                     }
-                    (change.start, change.old_end) = (window.last_instant(), window.last_instant());
+                    change.start = window.last_instant();
+                    change.old_end = window.last_instant();
                     true
                 });
                 inserts
@@ -82,14 +84,15 @@ impl<R: Data> Stream<R> {
         split: (impl Part<R, K>, impl Part<R, V>),
         aggregate: A,
     ) -> Stream<(K, A::Output)> {
-        let (split, aggregate) = (Arc::new(split), Arc::new(aggregate));
-        self.shortcut(Kind::Reduce, keyed.of_reduce(), move |inputs, wiring| {
-            let (panes, split) =
-                (Panes::new(Arc::clone(&aggregate), keyed.is_permanent(), keyed.heap()), Arc::clone(&split));
-            if wiring.is_lone() {
-                return wiring.in_place(inputs, Splitting::new(panes, split));
+        let split = Arc::new(split);
+        let aggregate = Arc::new(aggregate);
+        self.shortcut(Kind::Reduce, keyed.of_reduce(), move |inputs, pipeline| {
+            let panes = Panes::new(Arc::clone(&aggregate), keyed.is_permanent(), keyed.heap());
+            let split = Arc::clone(&split);
+            if pipeline.is_single_worker() {
+                return pipeline.in_place(inputs, Splitting::new(panes, split));
             }
-            let rows = wiring.stateless(inputs, move |input, _| {
+            let rows = pipeline.stateless(inputs, move |input, _| {
                 flat_map::map(input, |row: R, start| {
                     let (mut key, mut value) = Default::default();
                     split.0(&row, start, &mut key);
@@ -97,7 +100,7 @@ impl<R: Data> Stream<R> {
                     (key, value)
                 })
             });
-            wiring.keyed(vec![rows], panes)
+            pipeline.keyed(vec![rows], panes)
         })
     }
 }
@@ -105,8 +108,8 @@ impl<R: Data> Stream<R> {
 impl<K: Data, V: Data> Stream<(K, V)> {
     /// `tumbling`, of inserts. Most are in the window of the one before, and need no division.
     pub(crate) fn tumbling_at_once(&self, grid: Grid, facts: Facts) -> Stream<((K, Window), V)> {
-        self.shortcut(Kind::AlterLifetime, facts, move |inputs, wiring| {
-            wiring.stateless(inputs, move |inserts: Vec<Stamped<(K, V)>>, _| {
+        self.shortcut(Kind::AlterLifetime, facts, move |inputs, pipeline| {
+            pipeline.stateless(inputs, move |inserts: Vec<Stamped<(K, V)>>, _| {
                 let mut window = grid.window(Time::NEG_INFINITY);
                 let placed = inserts.into_iter().map(move |Stamped { step, change }| {
                     let Change { start, row: (key, value), .. } = change;

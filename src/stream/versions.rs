@@ -127,7 +127,8 @@ impl<R: Data> Stream<R> {
         }
         if own.settled && own.lag == answers.facts().lag {
             // Unlike the machine, this keeps no row that never ends.
-            let (rows, reach) = (self.map(|row| (row, ())), Reach { from_left: Span::ZERO, from_right: Span::ZERO });
+            let rows = self.map(|row| (row, ()));
+            let reach = Reach { from_left: Span::ZERO, from_right: Span::ZERO };
             let answers = answers.map(|answer| answer).assuming(|facts| facts.key_spread = Span::ZERO).distinct();
             let pairs = rows.join_within(&answers, reach, |row, (), answer| Some((row.clone(), answer.clone())));
             return pairs.labelled("for its own lifetime");

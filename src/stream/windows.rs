@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::model::{Data, Grid, Hopping, Span, Time, Window};
-use crate::operators::hops::WithWindow;
+use crate::operators::hopping_aggregate::WithWindow;
 use crate::operators::join::Reach;
 use crate::stream::Stream;
 use crate::stream::facts::Ends;
@@ -228,14 +228,17 @@ mod tests {
     #[test]
     fn a_sync_alone_frees_keys_that_never_come_again() {
         let input = Input::changes("t").settled();
-        let (tumbling, hopping) = (input.stream().tumbling(10), input.stream().hopping(10, 5));
+        let tumbling = input.stream().tumbling(10);
+        let hopping = input.stream().hopping(10, 5);
         // For each key: its id, and a pane or a slice with its one value. A hop has two results too, and if it
         // slides, two windows that hold the value twice.
         for (query, entries) in
             [(tumbling.reduce(Max), 3), (hopping.reduce(Max), 5), (hopping.reduce(Distinct(Max)), 11)]
         {
             let mut run = Run::new(&query, Level::new(Span::NEG_INFINITY, Span::INFINITY)).unwrap();
-            (0..3).for_each(|key| run.send(&input, 0, Message::insert(key, Event::since(1, (key, 7)))).unwrap());
+            for key in 0..3 {
+                run.send(&input, 0, Message::insert(key, Event::since(1, (key, 7)))).unwrap();
+            }
             run.step().unwrap();
             assert_eq!(run.retained().entries, 3 * entries);
             run.sync(&input, 1, 100).unwrap();

@@ -9,23 +9,23 @@ use recant::{Change, Event, Frontier, History, Message, Operator, Span, Stream, 
 
 use crate::plans::{ROWS, Row};
 
-type Said = Vec<Change<Row>>;
+type Emitted = Vec<Change<Row>>;
 
 /// An operator made of two functions of some state.
 struct Machine<T> {
     state: Vec<T>,
-    apply: fn(&mut Vec<T>, Change<Row>, &mut Said),
-    advance: fn(&mut Vec<T>, Frontier, &mut Said),
+    apply: fn(&mut Vec<T>, Change<Row>, &mut Emitted),
+    advance: fn(&mut Vec<T>, Frontier, &mut Emitted),
 }
 
 impl<T: 'static> Operator<Row> for Machine<T> {
     type Output = Row;
 
-    fn apply(&mut self, change: Change<Row>, output: &mut Said) {
+    fn apply(&mut self, change: Change<Row>, output: &mut Emitted) {
         (self.apply)(&mut self.state, change, output);
     }
 
-    fn advance(&mut self, frontier: Frontier, output: &mut Said) {
+    fn advance(&mut self, frontier: Frontier, output: &mut Emitted) {
         (self.advance)(&mut self.state, frontier, output);
     }
 
@@ -35,13 +35,13 @@ impl<T: 'static> Operator<Row> for Machine<T> {
 }
 
 fn machine<T: 'static>(
-    apply: fn(&mut Vec<T>, Change<Row>, &mut Said),
-    advance: fn(&mut Vec<T>, Frontier, &mut Said),
+    apply: fn(&mut Vec<T>, Change<Row>, &mut Emitted),
+    advance: fn(&mut Vec<T>, Frontier, &mut Emitted),
 ) -> Subject<Row, Row, 1> {
     Subject::new(ROWS, move |[rows]| rows.through(move || Machine { state: Vec::new(), apply, advance }))
 }
 
-fn stateless(apply: fn(&mut Vec<()>, Change<Row>, &mut Said)) -> Subject<Row, Row, 1> {
+fn stateless(apply: fn(&mut Vec<()>, Change<Row>, &mut Emitted)) -> Subject<Row, Row, 1> {
     machine(apply, |_, _, _| {})
 }
 
@@ -105,7 +105,7 @@ fn shortening_by_removal_and_insertion() {
 }
 
 #[test]
-fn retracting_what_was_never_said() {
+fn retracting_what_was_never_emitted() {
     let subject = stateless(|_, change, output| output.extend((!change.is_insert()).then_some(change)));
     caught(&subject, Law::NeverContradictsASync, 1, "has not said");
 }
@@ -145,7 +145,7 @@ fn hoarding() {
 }
 
 /// One pulse for each instant at which something starts. `starts` has an entry for each event.
-fn pulses(starts: &mut Vec<Time>, change: Change<Row>, output: &mut Said) {
+fn pulses(starts: &mut Vec<Time>, change: Change<Row>, output: &mut Emitted) {
     let (pulse, was) = (Event::new(change.start, change.start + Span::new(1), (0, 0)), starts.contains(&change.start));
     if change.is_insert() {
         starts.push(change.start);
@@ -184,8 +184,9 @@ fn taking_a_bag_for_a_set() {
 #[test]
 fn relying_on_the_order_within_a_step() {
     let first_of_each_step = |rows: Stream<Row>| {
-        let apply = |step: &mut Vec<Change<Row>>, change: Change<Row>, _: &mut Said| step.push(change);
-        let advance = |step: &mut Said, _, output: &mut Said| output.extend(step.drain(..).find(Change::is_insert));
+        let apply = |step: &mut Vec<Change<Row>>, change: Change<Row>, _: &mut Emitted| step.push(change);
+        let advance =
+            |step: &mut Emitted, _, output: &mut Emitted| output.extend(step.drain(..).find(Change::is_insert));
         rows.map(|(key, value)| (key + 2 * value as u8, value)).reduce(Max).through(move || Machine {
             state: Vec::new(),
             apply,
@@ -204,7 +205,7 @@ fn saving_nothing() {
     impl Operator<Row> for First {
         type Output = Row;
 
-        fn apply(&mut self, change: Change<Row>, output: &mut Said) {
+        fn apply(&mut self, change: Change<Row>, output: &mut Emitted) {
             output.extend((change.is_insert() && !std::mem::replace(&mut self.0, true)).then_some(change));
         }
 

@@ -10,7 +10,7 @@ use recant::{Checkpoints, Cluster, Engine, Error, Event, Frame, Input, Level, Op
 use crate::plans::Row;
 
 type Query = fn(&Input<Row>) -> Stream<Row>;
-type Said = Vec<Output<Row>>;
+type Emitted = Vec<Output<Row>>;
 
 fn sums(input: &Input<Row>, length: i64) -> Stream<Row> {
     input.stream().moving(length).reduce(Sum).map_values(|sum| sum as i64)
@@ -152,7 +152,7 @@ fn a_waiting_join_of_format_1_goes_on_by_its_rules() {
 }
 
 /// Two threads stand in for processes. Gives what the first said, and how the second ended.
-fn on_two(queries: [Query; 2]) -> (Result<Said, Error>, Result<(), Error>) {
+fn on_two(queries: [Query; 2]) -> (Result<Emitted, Error>, Result<(), Error>) {
     let hosts =
         [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|free| free.local_addr().unwrap().to_string());
     let (join, input) =
@@ -169,7 +169,7 @@ fn on_two(queries: [Query; 2]) -> (Result<Said, Error>, Result<(), Error>) {
 }
 
 #[test]
-fn a_cluster_says_what_one_worker_does() {
+fn a_cluster_emits_what_one_worker_does() {
     let input = Input::log("t").watermark(4);
     let mut alone = Run::new(&every_operator(&input), Level::MIDDLE).unwrap();
     give(&mut alone, &input, 0..60).and_then(|()| alone.finish()).unwrap();

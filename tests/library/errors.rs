@@ -3,7 +3,7 @@
 use recant::aggregate::{Sum, of_sorted};
 use recant::{Clock, Engine, Error, Event, Input, Level, Message, Options, Run, Span, Stream, Time};
 
-use crate::{INF, history, said};
+use crate::{INF, emitted, history};
 
 fn every_engine() -> [Options; 4] {
     let middle = Options::new(Level::MIDDLE);
@@ -84,7 +84,7 @@ fn with_no_bound_nothing_is_due_until_the_end() {
     assert!(query.explain(Level::MIDDLE).contains("Nothing is due until the input ends"));
     let mut run = Run::new(&query, Level::new(i64::MIN, INF)).unwrap();
     run.insert(&input, 0, Event::new(5, 9, ())).unwrap();
-    assert!(said(&mut run).is_empty());
+    assert!(emitted(&mut run).is_empty());
     assert_eq!(run.into_history().unwrap(), history([(0, 9, ())]));
 }
 
@@ -163,7 +163,7 @@ fn a_history_is_refused_once_some_of_it_was_drained() {
     let input = Input::log("t");
     let mut run = Run::new(&input.stream(), Level::MIDDLE).unwrap();
     run.insert(&input, 0, Event::since(0, 'a')).unwrap();
-    assert_eq!(said(&mut run), ["+[0,inf) 'a'"]);
+    assert_eq!(emitted(&mut run), ["+[0,inf) 'a'"]);
     assert!(matches!(run.into_history(), Err(Error::Invalid(_))));
 }
 

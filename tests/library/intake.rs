@@ -6,7 +6,7 @@ use recant::{
     Changes, Clock, Error, Event, Input, LatePolicy, Level, Message, Options, Output, Refusal, Run, Stream, Time,
 };
 
-use crate::{INF, history, said, seeded};
+use crate::{INF, emitted, history, seeded};
 
 fn passthrough(input: Input<char, Changes>, options: impl Into<Options>) -> (Input<char, Changes>, Run<char>) {
     let run = Run::new(&input.stream(), options.into().keep_refused()).unwrap();
@@ -30,7 +30,7 @@ fn counts(input: Input<()>, level: Level, starts: &[i64]) -> Vec<Vec<String>> {
     let mut run = Run::new(&per_ten(&input.stream()), level).unwrap();
     let step = |(arrival, &start): (i64, &i64)| {
         run.insert(&input, arrival, Event::since(start, ())).unwrap();
-        said(&mut run).into_iter().filter(|line| !line.starts_with("sync")).collect()
+        emitted(&mut run).into_iter().filter(|line| !line.starts_with("sync")).collect()
     };
     (0..).zip(starts).map(step).collect()
 }
@@ -58,7 +58,7 @@ fn a_quiet_input_does_not_stall_middle() {
     let (busy, quiet) = (Input::log("busy"), Input::log("quiet"));
     let mut run = Run::new(&per_ten(&busy.stream().union(&quiet.stream())), Level::MIDDLE).unwrap();
     run.insert_all(&busy, [(0, Event::since(1, ())), (1, Event::since(25, ()))]).unwrap();
-    assert_eq!(said(&mut run), ["+[9,inf) 1"]);
+    assert_eq!(emitted(&mut run), ["+[9,inf) 1"]);
 }
 
 #[test]

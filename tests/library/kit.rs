@@ -35,7 +35,7 @@ proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
-    fn a_delivery_of_a_history_tells_it_with_honest_syncs(
+    fn a_delivery_of_a_history_gives_it_with_honest_syncs(
         (history, delivery) in histories(rows()).prop_flat_map(|history| (Just(history.clone()), deliveries_of(&[history]))),
     ) {
         let (told, metrics) = received(&delivery);

@@ -63,15 +63,15 @@ proptest! {
     #![proptest_config(seeded(60))]
 
     #[test]
-    fn skipping_routine_work_changes_nothing(
+    fn the_fast_path_changes_nothing(
         query in prop_oneof![Just(0), 1..QUERIES.len()],
         lag in prop::sample::select(&[4, 4, -1, i64::MAX - 1, i64::MAX]).prop_map(Span::new),
         draws in draws(),
         options in prop_oneof![options(), usual_options()],
     ) {
         let options = options.workers(1);
-        let routine = replay(query, lag, &draws, options.clone().batch_size(100_000), 30_000);
-        prop_assert_eq!(routine, replay(query, lag, &draws, options, 1));
+        let fast = replay(query, lag, &draws, options.clone().batch_size(100_000), 30_000);
+        prop_assert_eq!(fast, replay(query, lag, &draws, options, 1));
     }
 
     /// A key of a join or a maximum keeps a few events in one way and many in another, and the laws try only a few.
@@ -100,7 +100,7 @@ proptest! {
 
     /// The gate has a short way for a step or two of these, which the reference engine does not take.
     #[test]
-    fn replaced_results_are_said_and_counted_as_any_others(
+    fn replaced_results_are_emitted_and_counted_as_any_others(
         events in prop::collection::vec((prop_oneof![5 => Just(0), 1 => 0..4_i64], 0..3_u8, 0..4_i64), 30),
         level in prop::sample::select(&[Level::STRONG, Level::MIDDLE]),
     ) {

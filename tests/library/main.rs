@@ -37,7 +37,7 @@ fn seeded(cases: u32) -> Config {
 }
 
 /// Ends the step, and gives its output in short: `+[1,4) 'a'`, `[1,4)>2 'a'` and `sync 3`.
-fn said<R: Data>(run: &mut Run<R>) -> Vec<String> {
+fn emitted<R: Data>(run: &mut Run<R>) -> Vec<String> {
     run.step().unwrap();
     let brief = |output| match output {
         Output::Sync { time, .. } => format!("sync {time}"),

@@ -13,7 +13,7 @@ use crate::plans::{ROWS, Row};
 use crate::{INF, seeded};
 
 /// One type for every result, so that the kit is compiled once.
-pub type Said = (u8, Vec<i64>);
+pub type Emitted = (u8, Vec<i64>);
 
 pub const LAWS: &[Law] = &[
     Law::WellBehaved,
@@ -90,7 +90,7 @@ pub fn by_key(history: &History<Row>) -> BTreeMap<u8, Vec<(i64, i64)>> {
 }
 
 impl Ordered {
-    pub fn stream(self, [rows, versions]: [Stream<Row>; 2]) -> Stream<Said> {
+    pub fn stream(self, [rows, versions]: [Stream<Row>; 2]) -> Stream<Emitted> {
         let paired = |pairs: Stream<(u8, (i64, Option<i64>))>| {
             pairs.map_values(|(own, other)| with(own, other, |one| vec![one]))
         };
@@ -144,7 +144,7 @@ impl Ordered {
         }
     }
 
-    fn answer(self, [rows, versions]: [History<Row>; 2]) -> History<Said> {
+    fn answer(self, [rows, versions]: [History<Row>; 2]) -> History<Emitted> {
         type Span = (i64, i64, Vec<i64>);
         type Rows = [(i64, i64)];
         let of_keys = |events: &dyn Fn(&Rows) -> Vec<Span>| {
@@ -262,7 +262,7 @@ fn clipped(history: &History<Row>) -> Vec<Event<Row>> {
     winners.map(|own| Event { end: next_starts(own).into_iter().fold(own.end, Time::min), ..own.clone() }).collect()
 }
 
-fn subject(operator: Ordered) -> Subject<Row, Said, 2> {
+fn subject(operator: Ordered) -> Subject<Row, Emitted, 2> {
     Subject::new(ROWS, move |inputs| operator.stream(inputs)).reference(move |inputs| operator.answer(inputs))
 }
 
@@ -279,10 +279,10 @@ pub fn draws(count: usize) -> impl Strategy<Value = Vec<Draw>> {
 
 /// Everything that a run says, with a watermark that lags by 160, and the inputs that it was given.
 pub fn replay(
-    query: impl Fn([Stream<Row>; 2]) -> Stream<Said>,
+    query: impl Fn([Stream<Row>; 2]) -> Stream<Emitted>,
     draws: &[Draw],
     options: Options,
-) -> (Vec<recant::Output<Said>>, [History<Row>; 2]) {
+) -> (Vec<recant::Output<Emitted>>, [History<Row>; 2]) {
     let (inputs, mut histories) = (["a", "b"].map(Input::changes), [History::new(), History::new()]);
     let (mut start, mut messages) = (0, Vec::new());
     for (id, &(delay, gap, input, row, revision)) in (0_i64..).zip(draws) {
@@ -304,7 +304,7 @@ pub fn replay(
     (run.drain().collect(), histories)
 }
 
-pub fn history_of(output: &[recant::Output<Said>]) -> History<Said> {
+pub fn history_of(output: &[recant::Output<Emitted>]) -> History<Emitted> {
     let mut history = History::new();
     for message in output {
         if let recant::Output::Change { change, .. } = message {
@@ -358,7 +358,7 @@ proptest! {
     #![proptest_config(seeded(25))]
 
     #[test]
-    fn long_runs_say_the_same_on_the_reference_engine(operator in operators(2), draws in draws(70), level in lossless_levels()) {
+    fn long_runs_emit_the_same_on_the_reference_engine(operator in operators(2), draws in draws(70), level in lossless_levels()) {
         let [ours, defined] = [Engine::Timely, Engine::Reference].map(|engine| replay(|inputs| operator.stream(inputs), &draws, Options::new(level).engine(engine)).0);
         prop_assert_eq!(ours, defined);
     }

@@ -8,7 +8,7 @@ use recant::laws::{Law, Subject, hasty_deliveries, options};
 use recant::pattern::{Pattern, Veto};
 use recant::{Error, Event, History, Input, Level, Run, Stream, Time};
 
-use crate::ordered::{LAWS, Said, by_key, draws, history_of, lossless_levels, replay, ticks};
+use crate::ordered::{Emitted, LAWS, by_key, draws, history_of, lossless_levels, replay, ticks};
 use crate::plans::Row;
 use crate::seeded;
 
@@ -151,12 +151,12 @@ impl Shape {
         }
     }
 
-    fn stream(&self, rows: &Stream<Row>, consumes: bool) -> Stream<Said> {
+    fn stream(&self, rows: &Stream<Row>, consumes: bool) -> Stream<Emitted> {
         let matches = if consumes { rows.matches_consuming(&self.pattern()) } else { rows.matches(&self.pattern()) };
         matches.map_values(|events| events.into_iter().flat_map(|(start, value)| [ticks(start), value]).collect())
     }
 
-    fn answer(&self, history: &History<Row>) -> History<Said> {
+    fn answer(&self, history: &History<Row>) -> History<Emitted> {
         let of_key = |(key, rows): (u8, Vec<(i64, i64)>)| {
             let flat =
                 |events: BTreeSet<usize>| events.into_iter().flat_map(|index| [rows[index].0, rows[index].1]).collect();
@@ -168,7 +168,7 @@ impl Shape {
         by_key(history).into_iter().flat_map(of_key).collect()
     }
 
-    fn subject(&self, consumes: bool) -> Subject<Row, Said, 2> {
+    fn subject(&self, consumes: bool) -> Subject<Row, Emitted, 2> {
         let (query, definition) = (self.clone(), self.clone());
         let subject = Subject::new(ROWS, move |[a, b]| query.stream(&a.union(&b), consumes));
         if consumes {
@@ -193,10 +193,10 @@ proptest! {
         let mut run = Run::new(&shape.stream(&input.stream(), true), Level::STRONG).unwrap();
         run.insert_all(&input, history.iter().map(|event| (0, event.clone()))).unwrap();
         let (taken, every) = (run.into_history().unwrap(), shape.answer(&history));
-        let events = |found: &Event<Said>| found.row.1.chunks(2).map(<[i64]>::to_vec).collect_vec();
+        let events = |found: &Event<Emitted>| found.row.1.chunks(2).map(<[i64]>::to_vec).collect_vec();
         prop_assert!(taken.iter().all(|found| every.iter().contains(found)) && taken.iter().flat_map(events).all_unique());
         for found in every.iter() {
-            let lost_to = |other: &Event<Said>| other.start <= found.start && events(other).iter().any(|event| events(found).contains(event));
+            let lost_to = |other: &Event<Emitted>| other.start <= found.start && events(other).iter().any(|event| events(found).contains(event));
             prop_assert!(taken.iter().any(lost_to), "{:?} is missed by {:?}", found, taken);
         }
     }

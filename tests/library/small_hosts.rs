@@ -10,8 +10,10 @@ fn on_a_small_stack(test: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(256 << 10).spawn(test).unwrap().join().unwrap();
 }
 
+type Rows = Stream<(u8, usize)>;
+
 /// Each link adds one to the value.
-fn chain(links: usize, link: fn(Stream<(u8, usize)>) -> Stream<(u8, usize)>) -> Stream<(u8, usize)> {
+fn chain(links: usize, link: fn(Rows) -> Rows) -> Rows {
     (0..links).fold(Stream::constant([(0, 0)]), |rows, _| link(rows).map_values(|value| value + 1))
 }
 

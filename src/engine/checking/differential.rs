@@ -1,4 +1,4 @@
-//! The twin: runs a graph on differential dataflow, with whole events as data and steps as time.
+//! Runs a graph on differential dataflow, with whole events as data and steps as time.
 //!
 //! A retraction is −1 of the event as it was and +1 of the event as it is, so differential's own
 //! operators do all the correcting. They know nothing of valid time, so nothing is freed behind the
@@ -25,7 +25,7 @@ use crate::operators::flat_map::Fault;
 use crate::operators::{Frontier, Size, Stamped};
 use crate::scan::timer_fault;
 use crate::stream::graph::Graph;
-use crate::stream::graph::logical_op::{AnyBag, AnyMachine, AnyRow, KeyOf, LogicalOp};
+use crate::stream::graph::logical_op::{AnyAccumulator, AnyMachine, AnyRow, KeyOf, LogicalOp};
 use crate::stream::pipeline::task::Response;
 
 type Events<'s> = VecCollection<'s, u64, Event<AnyRow>, isize>;
@@ -45,7 +45,7 @@ pub(crate) struct DifferentialEngine {
 /// The first way in which the user's operator or machine broke the rules.
 type Failure = Rc<OnceCell<String>>;
 
-/// What the operators are told of the batch under way, and what they tell of it.
+/// The current batch's frontiers, which the operators read, and its response, which they write.
 #[derive(Default)]
 struct CurrentBatch {
     first_step: u64,
@@ -57,13 +57,16 @@ struct CurrentBatch {
 impl DifferentialEngine {
     pub fn new(graph: &Graph) -> Self {
         let mut sources: Vec<_> = graph.sources().map(|_| InputSession::new()).collect();
-        let (mut worker, probe, batch) = (local_worker(), ProbeHandle::new(), Rc::default());
+        let mut worker = local_worker();
+        let probe = ProbeHandle::new();
+        let batch = Rc::default();
         let failure = Failure::default();
         worker.dataflow(|scope| {
-            let twin = Twin { batch: Rc::clone(&batch), probe: &probe, failure: Rc::clone(&failure) };
+            let builder = DataflowBuilder { batch: Rc::clone(&batch), probe: &probe, failure: Rc::clone(&failure) };
             let inputs = sources.iter_mut().map(|source| source.to_collection(scope)).collect();
-            let output = graph.fold(inputs, |node, inputs| twin.operator(node.logic.meaning(), node.facts.lag, inputs));
-            twin.report(output, |response, change| response.changes.push(change));
+            let output =
+                graph.fold(inputs, |node, inputs| builder.operator(node.factory.logical_op(), node.facts.lag, inputs));
+            builder.report(output, |response, change| response.changes.push(change));
         });
         DifferentialEngine { sources, probe, worker, batch, held: 0, failure }
     }
@@ -103,16 +106,16 @@ impl CheckingEngine for DifferentialEngine {
     }
 }
 
-struct Twin<'a> {
+struct DataflowBuilder<'a> {
     batch: Rc<RefCell<CurrentBatch>>,
     probe: &'a ProbeHandle<u64>,
     failure: Failure,
 }
 
-impl Twin<'_> {
-    fn operator<'s>(&self, meaning: LogicalOp, lag: Span, mut inputs: Vec<Events<'s>>) -> Events<'s> {
+impl DataflowBuilder<'_> {
+    fn operator<'s>(&self, logical_op: LogicalOp, lag: Span, mut inputs: Vec<Events<'s>>) -> Events<'s> {
         let input = inputs.remove(0);
-        match meaning {
+        match logical_op {
             LogicalOp::Source(_) => input,
             LogicalOp::FlatMap(rows) => {
                 let rows = Rc::new(rows);
@@ -151,11 +154,11 @@ impl Twin<'_> {
                 });
                 pairs.flat_map(|event| event)
             }
-            LogicalOp::Reduce { key, new_bag, .. } => self.by_key(
+            LogicalOp::Reduce { key, new_accumulator, .. } => self.by_key(
                 input,
                 key,
                 lag,
-                Box::new(move |key, events, results| sweep(key, events, &mut *new_bag(), results)),
+                Box::new(move |key, events, results| sweep(key, events, &mut *new_accumulator(), results)),
             ),
             LogicalOp::Scan { key, new_machine, .. } => {
                 let failure = Rc::clone(&self.failure);
@@ -173,9 +176,13 @@ impl Twin<'_> {
                     }),
                 )
             }
-            LogicalOp::Veil(delay) => {
-                let mut veil = veil();
-                self.by_step(input, lag, Box::new(move |frontier, updates| veil(frontier.delayed(delay), updates)))
+            LogicalOp::DelayEnds(delay) => {
+                let mut delay_ends = delay_ends();
+                self.by_step(
+                    input,
+                    lag,
+                    Box::new(move |frontier, updates| delay_ends(frontier.delayed(delay), updates)),
+                )
             }
             LogicalOp::Custom(output) => {
                 self.by_step(self.counted(input), lag, Box::new(from_scratch(output, Rc::clone(&self.failure))))
@@ -190,7 +197,7 @@ impl Twin<'_> {
     /// The results that `logic` gives for all of each key's events, as far as they are due.
     fn by_key<'s>(&self, events: Events<'s>, key: KeyOf, lag: Span, logic: Box<KeyLogic>) -> Events<'s> {
         let results = self.keyed(events, key).reduce(move |key, events, results| logic(key, events, results));
-        self.by_step(results.map(|(_, event)| event), lag, Box::new(veil()))
+        self.by_step(results.map(|(_, event)| event), lag, Box::new(delay_ends()))
     }
 
     fn counted<'s>(&self, events: Events<'s>) -> Events<'s> {
@@ -224,7 +231,8 @@ impl Twin<'_> {
     ) -> Events<'s> {
         let batch = Rc::clone(&self.batch);
         let stepped = events.inner.unary_frontier(Pipeline, "ByStep", |capability, _| {
-            let (mut capability, mut waiting) = (Some(capability), BTreeMap::<u64, Updates>::new());
+            let mut capability = Some(capability);
+            let mut waiting = BTreeMap::<u64, Updates>::new();
             move |(input, progress), output| {
                 input.for_each(|_, updates| {
                     updates
@@ -235,13 +243,13 @@ impl Twin<'_> {
                     capability = None;
                     return;
                 };
-                let mut said = Vec::new();
+                let mut emitted = Vec::new();
                 for step in *next.time()..open_step {
                     let frontier = batch.borrow().frontiers[(step - batch.borrow().first_step) as usize].held_back(lag);
                     let updates = logic(frontier, waiting.remove(&step).unwrap_or_default());
-                    said.extend(updates.into_iter().map(|(event, copies)| (event, step, copies)));
+                    emitted.extend(updates.into_iter().map(|(event, copies)| (event, step, copies)));
                 }
-                output.session(next).give_container(&mut said);
+                output.session(next).give_container(&mut emitted);
                 next.downgrade(&open_step);
             }
         });
@@ -255,20 +263,33 @@ fn expand(events: Events<'_>, images: Box<dyn Fn(Event<AnyRow>) -> Vec<Event<Any
 }
 
 /// One key's results in maximal intervals, from all its events.
-fn sweep(key: &AnyRow, events: &[(&Event<AnyRow>, isize)], bag: &mut dyn AnyBag, results: &mut Updates) {
+fn sweep(
+    key: &AnyRow,
+    events: &[(&Event<AnyRow>, isize)],
+    accumulator: &mut dyn AnyAccumulator,
+    results: &mut Updates,
+) {
     let copies = events.iter().flat_map(|&(event, copies)| iter::repeat_n(event, copies.unsigned_abs()));
-    let (mut entering, mut leaving) = (copies.clone().peekable(), copies.sorted_by_key(|event| event.end).peekable());
-    let (mut valid, mut since, mut current) = (0, Time::NEG_INFINITY, None);
+    let mut entering = copies.clone().peekable();
+    let mut leaving = copies.sorted_by_key(|event| event.end).peekable();
+    let mut valid = 0;
+    let mut since = Time::NEG_INFINITY;
+    let mut current = None;
     while let Some(next_end) = leaving.peek().map(|event| event.end) {
         let instant = entering.peek().map_or(next_end, |event| event.start.min(next_end));
-        valid += entering.peeking_take_while(|event| event.start == instant).map(|event| bag.add(&event.row)).count();
+        valid += entering
+            .peeking_take_while(|event| event.start == instant)
+            .map(|event| accumulator.add(&event.row))
+            .count();
         let result = if instant == Time::INFINITY {
             leaving.by_ref().for_each(drop);
             None
         } else {
-            valid -=
-                leaving.peeking_take_while(|event| event.end == instant).map(|event| bag.remove(&event.row)).count();
-            (valid > 0).then(|| bag.result(key)).flatten()
+            valid -= leaving
+                .peeking_take_while(|event| event.end == instant)
+                .map(|event| accumulator.remove(&event.row))
+                .count();
+            (valid > 0).then(|| accumulator.result(key)).flatten()
         };
         if result != current {
             results.extend(std::mem::replace(&mut current, result).map(|row| (Event::new(since, instant, row), 1)));
@@ -286,7 +307,8 @@ fn drive(
     let rows =
         events.iter().flat_map(|&(event, copies)| iter::repeat_n((event.start, &event.row), copies.unsigned_abs()));
     let mut rows = rows.sorted().peekable();
-    let (mut now, mut timers) = (Time::NEG_INFINITY, 0);
+    let mut now = Time::NEG_INFINITY;
+    let mut timers = 0;
     loop {
         let timer = machine.timer().map_or(Time::INFINITY, |timer| timer.max(now));
         let row = rows.next_if(|(start, _)| *start <= timer);
@@ -306,18 +328,21 @@ fn drive(
 }
 
 /// Hides what `reduce` or `scan` has yet to look at: a result has no start, and then no end, until that is due.
-fn veil() -> impl FnMut(Frontier, Updates) -> Updates {
+fn delay_ends() -> impl FnMut(Frontier, Updates) -> Updates {
     // For each instant not yet due, the updates that it will bring.
     let mut hidden: BTreeMap<(Time, Event<AnyRow>), isize> = BTreeMap::new();
     move |frontier, updates| {
         for (event, copies) in updates {
-            let (endless, end) = (Event::since(event.start, event.row.clone()), event.end);
+            let endless = Event::since(event.start, event.row.clone());
+            let end = event.end;
             let ending = (end < Time::INFINITY).then(|| [(end, endless.clone(), -copies), (end, event, copies)]);
             for (instant, event, copies) in
                 iter::once((endless.start, endless, copies)).chain(ending.into_iter().flatten())
             {
                 let total = hidden.remove(&(instant, event.clone())).unwrap_or(0) + copies;
-                hidden.extend((total != 0).then_some(((instant, event), total)));
+                if total != 0 {
+                    hidden.insert((instant, event), total);
+                }
             }
         }
         let next_due =
@@ -326,21 +351,24 @@ fn veil() -> impl FnMut(Frontier, Updates) -> Updates {
     }
 }
 
-/// A user's operator has no twin, so it is run afresh on the whole history after each step.
+/// A user's operator has no second implementation, so it is run afresh on the whole history after each step.
 fn from_scratch(
     output: impl Fn(&History<AnyRow>, Frontier) -> Result<History<AnyRow>, String>,
     failure: Failure,
 ) -> impl FnMut(Frontier, Updates) -> Updates {
-    let (mut input, mut told) = (BTreeMap::<Event<AnyRow>, isize>::new(), History::new());
+    let mut input = BTreeMap::<Event<AnyRow>, isize>::new();
+    let mut emitted = History::new();
     move |frontier, updates| {
-        updates.into_iter().for_each(|(event, copies)| *input.entry(event).or_default() += copies);
+        for (event, copies) in updates {
+            *input.entry(event).or_default() += copies;
+        }
         input.retain(|_, copies| *copies != 0);
         let history = input.iter().flat_map(|(event, copies)| iter::repeat_n(event.clone(), copies.unsigned_abs()));
         let current = output(&history.collect(), frontier).unwrap_or_else(|why| {
             failure.get_or_init(|| why);
             History::new()
         });
-        let before = std::mem::replace(&mut told, current);
-        before.iter().map(|event| (event.clone(), -1)).chain(told.iter().map(|event| (event.clone(), 1))).collect()
+        let before = std::mem::replace(&mut emitted, current);
+        before.iter().map(|event| (event.clone(), -1)).chain(emitted.iter().map(|event| (event.clone(), 1))).collect()
     }
 }

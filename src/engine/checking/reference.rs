@@ -16,7 +16,7 @@ type Rows = History<AnyRow>;
 
 pub(crate) struct ReferenceEngine {
     graph: Graph,
-    meanings: Vec<LogicalOp>,
+    logical_ops: Vec<LogicalOp>,
     sources: Vec<Rc<Rows>>,
     output: Rows,
     faults: History<Fault>,
@@ -24,9 +24,9 @@ pub(crate) struct ReferenceEngine {
 
 impl ReferenceEngine {
     pub fn new(graph: Graph) -> Self {
-        let meanings = graph.nodes().map(|node| node.logic.meaning()).collect();
+        let logical_ops = graph.nodes().map(|node| node.factory.logical_op()).collect();
         let sources = graph.sources().map(|_| Rc::default()).collect();
-        ReferenceEngine { graph, meanings, sources, output: History::new(), faults: History::new() }
+        ReferenceEngine { graph, logical_ops, sources, output: History::new(), faults: History::new() }
     }
 
     fn record(&mut self, changes: &[Vec<Stamped<AnyRow>>], step: u32) {
@@ -38,24 +38,25 @@ impl ReferenceEngine {
     }
 
     fn evaluate(&self, frontier: Frontier) -> Result<(Rows, History<Fault>), String> {
-        let (mut meanings, mut faults) = (self.meanings.iter(), History::new());
+        let mut logical_ops = self.logical_ops.iter();
+        let mut faults = History::new();
         let output = self.graph.fold(self.sources.iter().cloned().map(Ok).collect(), |node, inputs| {
             let inputs: Vec<Rc<Rows>> = inputs.into_iter().collect::<Result<_, String>>()?;
-            let meaning = meanings.next().expect("each node has a meaning");
-            define(meaning, &inputs, frontier.held_back(node.facts.lag), &mut faults).map(Rc::new)
+            let logical_op = logical_ops.next().expect("each node has a logical operator");
+            define(logical_op, &inputs, frontier.held_back(node.facts.lag), &mut faults).map(Rc::new)
         });
         Ok((Rc::unwrap_or_clone(output?), faults))
     }
 }
 
 fn define(
-    meaning: &LogicalOp,
+    logical_op: &LogicalOp,
     inputs: &[Rc<Rows>],
     frontier: Frontier,
     faults: &mut History<Fault>,
 ) -> Result<Rows, String> {
     let input = &*inputs[0];
-    Ok(match meaning {
+    Ok(match logical_op {
         LogicalOp::Source(_) => input.clone(),
         LogicalOp::FlatMap(rows) => {
             let with_start =
@@ -79,28 +80,32 @@ fn define(
             let results = by_key.iter().map(|(key, rows)| events(key, rows)).collect::<Result<Vec<_>, _>>()?;
             reference::seen_before(&results.iter().flat_map(History::iter).cloned().collect(), frontier.due)
         }
-        LogicalOp::Veil(delay) => reference::seen_before(input, frontier.delayed(*delay).due),
+        LogicalOp::DelayEnds(delay) => reference::seen_before(input, frontier.delayed(*delay).due),
         LogicalOp::Custom(output) => output(input, frontier)?,
     })
 }
 
-fn tell_difference<R: Data>(told: &mut History<R>, current: History<R>, batch: &mut Batch<R>) {
-    told.changes_to(&current).into_iter().for_each(|change| batch.push(change));
-    *told = current;
+fn emit_difference<R: Data>(emitted: &mut History<R>, current: History<R>, batch: &mut Batch<R>) {
+    for change in emitted.changes_to(&current) {
+        batch.push(change);
+    }
+    *emitted = current;
     batch.step += 1;
 }
 
 impl CheckingEngine for ReferenceEngine {
     fn answer(&mut self, schedule: &Schedule, input: Vec<Vec<Stamped<AnyRow>>>) -> Result<Response<AnyRow>, String> {
-        let (mut changes, mut faults, mut sizes) = (Batch::with_capacity(0), Batch::with_capacity(0), Vec::new());
+        let mut changes = Batch::with_capacity(0);
+        let mut faults = Batch::with_capacity(0);
+        let mut sizes = Vec::new();
         for step in &schedule.steps {
             self.record(&input, changes.step);
             if schedule.measured.get(sizes.len()) == Some(&changes.step) {
                 sizes.push(Size::of::<Event<AnyRow>>(self.sources.iter().map(|source| source.len()).sum(), 0));
             }
             let (output, current_faults) = self.evaluate(step.frontier)?;
-            tell_difference(&mut self.output, output, &mut changes);
-            tell_difference(&mut self.faults, current_faults, &mut faults);
+            emit_difference(&mut self.output, output, &mut changes);
+            emit_difference(&mut self.faults, current_faults, &mut faults);
         }
         self.record(&input, changes.step);
         Ok(Response { changes: changes.changes, faults: faults.changes, sizes: vec![sizes] })

@@ -71,7 +71,8 @@ fn take_lock(lock: &File) -> Result<(), TryLockError> {
 fn unwrap(mut bytes: Vec<u8>) -> Option<(u32, Vec<u8>)> {
     let (covered, sum) = bytes.split_last_chunk()?;
     let (format, rest) = covered.strip_prefix(MAGIC)?.split_first_chunk()?;
-    let (format, rest) = (u32::from_le_bytes(*format), covered.len() - rest.len()..covered.len());
+    let format = u32::from_le_bytes(*format);
+    let rest = covered.len() - rest.len()..covered.len();
     (checksum(0, covered) == u64::from_le_bytes(*sum)).then(|| {
         bytes.truncate(rest.end);
         bytes.drain(..rest.start);
@@ -98,7 +99,8 @@ impl Folder {
         let mut folder =
             Folder { path: path.to_owned(), fingerprint, _lock: lock, whole: None, highest: 0, warnings: vec![] };
         let [checkpoints, logs] = [CHECKPOINT, LOG].map(|kind| folder.numbers(kind).map_err(unusable));
-        let (checkpoints, logs) = (checkpoints?, logs?);
+        let checkpoints = checkpoints?;
+        let logs = logs?;
         folder.highest = checkpoints.iter().chain(&logs).copied().max().unwrap_or(0);
         for &number in checkpoints.iter().rev() {
             let file = folder.file(CHECKPOINT, number);
@@ -175,7 +177,8 @@ impl Folder {
     }
 
     fn commit(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (unfinished, number) = (self.path.join(UNFINISHED), self.highest + 1);
+        let unfinished = self.path.join(UNFINISHED);
+        let number = self.highest + 1;
         let mut file = File::create(&unfinished)?;
         may_crash("created");
         file.write_all(bytes)?;

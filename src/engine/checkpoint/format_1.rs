@@ -1,5 +1,5 @@
-//! Format 1's own copies of the stored types that have changed since, each with its conversion to today's type. Those of
-//! sources, sinks and the log are in `io/saved/format_1.rs`.
+//! Format 1's own copies of the stored types that have changed since, each with its conversion to today's type. Those
+//! of sources, sinks and the log are in `io/saved/format_1.rs`.
 //!
 //! Postcard stores neither names nor the number of fields, so a type changes when anything inside it does. Before you
 //! change a stored type that has no copy, copy it as it stands, with a `From` that gives today's type. Do the same for
@@ -16,14 +16,14 @@ use crate::stream::Revision;
 
 #[derive(Deserialize)]
 pub(crate) struct SavedRun {
-    front: InputBatcher,
+    batcher: InputBatcher,
     inputs: Vec<Bytes>,
     computed: Option<Computed>,
 }
 
 impl From<SavedRun> for engine::SavedRun {
     fn from(old: SavedRun) -> Self {
-        Self { front: old.front, inputs: old.inputs, guards: Vec::new(), ids: None, computed: old.computed }
+        Self { batcher: old.batcher, inputs: old.inputs, guards: Vec::new(), ids: None, computed: old.computed }
     }
 }
 

@@ -38,7 +38,8 @@ pub struct LogReader {
 
 /// The next frame's format and entries, if it is whole.
 fn read_frame(input: &mut impl Read) -> io::Result<Option<(Format, Vec<u8>)>> {
-    let (mut head, mut entries) = (Vec::new(), Vec::new());
+    let mut head = Vec::new();
+    let mut entries = Vec::new();
     input.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
     let ([length, sum], []) = head.as_chunks() else { return Ok(None) };
     let [length, sum] = [*length, *sum].map(u64::from_le_bytes);
@@ -54,7 +55,8 @@ fn read_frame(input: &mut impl Read) -> io::Result<Option<(Format, Vec<u8>)>> {
 
 /// How many of a file's bytes are whole frames, and how many follow those.
 fn measure(path: &Path) -> io::Result<(u64, u64)> {
-    let (mut input, mut whole) = (BufReader::new(File::open(path)?), 0);
+    let mut input = BufReader::new(File::open(path)?);
+    let mut whole = 0;
     while let Some((_, entries)) = read_frame(&mut input)? {
         whole += (HEAD_BYTES + entries.len()) as u64;
     }
@@ -70,7 +72,8 @@ impl Folder {
                 "cannot read the log in {folder}: {why}; restore it from a copy, or start afresh"
             ))
         };
-        let (mut files, mut log) = (Vec::new(), self.next_log());
+        let mut files = Vec::new();
+        let mut log = self.next_log();
         for number in
             self.numbers(LOG).map_err(|error| unreadable(&error))?.into_iter().filter(|&own| Some(own) >= self.whole)
         {
@@ -80,7 +83,9 @@ impl Folder {
                 log.length = whole;
                 let torn =
                     || format!("the last {rest} bytes of {} are torn, and what they held is lost", path.display());
-                self.warnings.extend((rest > 0).then(torn));
+                if rest > 0 {
+                    self.warnings.push(torn());
+                }
             } else if rest > 0 {
                 return Err(unreadable(&format!("{} is damaged", path.display())));
             }
@@ -141,7 +146,9 @@ impl Log {
 impl LogReader {
     /// Reads the entries in order.
     pub fn entries<T: Stored>(self) -> impl Iterator<Item = io::Result<T>> {
-        let (mut files, mut input, mut ready) = (self.files.into_iter(), None, VecDeque::new());
+        let mut files = self.files.into_iter();
+        let mut input = None;
+        let mut ready = VecDeque::new();
         let mut next = move || -> io::Result<Option<T>> {
             while ready.is_empty() {
                 let Some((format, frame)) = input.as_mut().map(read_frame).transpose()?.flatten() else {

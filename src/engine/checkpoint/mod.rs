@@ -133,7 +133,7 @@ impl Checkpoints {
         Checkpoints { version: version.to_owned(), ..self }
     }
 
-    /// Starts `query` from the newest checkpoint that is whole, and gives its position; or, if there is none, afresh.
+    /// Starts `query` from the newest checkpoint that is whole, and returns its position; or, if there is none, afresh.
     /// The workers and the cluster need not be the same. The folder is made, and is locked until this is dropped.
     ///
     /// # Errors

@@ -25,9 +25,9 @@ pub(super) const GREETING: [u8; 14] = *b"recant cluster";
 pub(super) enum Frame {
     /// The sender is alive.
     Beat,
-    /// For the lane of this number.
+    /// For the channel of this number.
     Data(u32, Bytes),
-    /// The sender has done with a lane; with why, if its run failed.
+    /// The sender has done with a channel; with why, if its run failed.
     Closed(u32, Option<String>),
     /// The whole cluster is over, for this reason.
     Failed(String),
@@ -42,7 +42,8 @@ pub(super) fn write(mut output: impl Write, message: &impl Serialize) -> io::Res
 }
 
 pub(super) fn read<T: DeserializeOwned>(mut input: impl Read) -> io::Result<T> {
-    let (mut length, garbled) = ([0; 4], || io::Error::new(io::ErrorKind::InvalidData, "it is not recant"));
+    let mut length = [0; 4];
+    let garbled = || io::Error::new(io::ErrorKind::InvalidData, "it is not recant");
     input.read_exact(&mut length)?;
     let length = Some(u32::from_le_bytes(length) as usize).filter(|length| *length <= LONGEST).ok_or_else(garbled)?;
     let mut bytes = vec![0; length];

@@ -3,24 +3,24 @@
 //! Timely moves the data, over connections that are opened and watched here: its own would print to stdout, wait for
 //! ever for a peer that does not come, and panic when one goes.
 
+mod channel;
 mod frames;
+mod handshake;
 mod inbound;
-mod lane;
-mod meeting;
-mod mesh;
+mod peer_links;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-pub(crate) use lane::Channel;
-pub use meeting::check;
+pub(crate) use channel::Channel;
+pub use handshake::check;
 
 use crate::codec::Fingerprint;
 use crate::consistency::Error;
 use crate::operators::routing;
-use mesh::Mesh;
+use peer_links::PeerLinks;
 
 /// This process's place among several that share the keys of a query. Process 0 has the [`Run`](crate::Run): it is
 /// given the input, has the output and writes the checkpoints. The others [`serve`](Self::serve) it.
@@ -54,15 +54,15 @@ use mesh::Mesh;
 #[derive(Clone)]
 pub struct Cluster(Arc<Membership>);
 
-/// It takes its leave when this is dropped.
+/// The process leaves the cluster when this is dropped.
 struct Membership {
-    mesh: Arc<Mesh>,
-    lanes: AtomicU32,
+    peer_links: Arc<PeerLinks>,
+    channels: AtomicU32,
 }
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.mesh.leave();
+        self.peer_links.leave();
     }
 }
 
@@ -86,7 +86,7 @@ impl Cluster {
     /// on loopback. A process is given up on if it has not come within `timeout`, or later is silent for that long.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for a senseless argument. [`Error::Cluster`] if a process does not come, or has another
+    /// [`Error::Invalid`] for an invalid argument. [`Error::Cluster`] if a process does not come, or has another
     /// version of recant.
     pub fn join(hosts: &[impl AsRef<str>], process: usize, timeout: Duration) -> Result<Cluster, Error> {
         Cluster::join_on(&Vec::from_iter(hosts.iter().map(AsRef::as_ref)), process, timeout, Fingerprint::default())
@@ -94,12 +94,12 @@ impl Cluster {
 
     /// This process's number.
     pub fn process(&self) -> usize {
-        self.0.mesh.process
+        self.0.peer_links.process
     }
 
-    /// Every process opens the same lanes, in the same order.
+    /// Every process opens the same channels, in the same order.
     pub(crate) fn open_channel(&self, fingerprint: &Fingerprint) -> Result<Channel, Error> {
-        Channel::open(self.clone(), self.0.lanes.fetch_add(1, Ordering::Relaxed), fingerprint)
+        Channel::open(self.clone(), self.0.channels.fetch_add(1, Ordering::Relaxed), fingerprint)
     }
 }
 
@@ -116,28 +116,32 @@ impl Cluster {
             .with("version of recant", env!("CARGO_PKG_VERSION"))
             .with("way of sharing keys out", format!("#{}", routing::probe()))
             .with("number of hosts", hosts.len());
-        let mesh = Mesh::watch(meeting::meet(hosts, process, timeout, &common.and(fingerprint))?, process, timeout)?;
-        Ok(Cluster(Arc::new(Membership { mesh, lanes: AtomicU32::new(0) })))
+        let peer_links = PeerLinks::watch(
+            handshake::connect_all(hosts, process, timeout, &common.and(fingerprint))?,
+            process,
+            timeout,
+        )?;
+        Ok(Cluster(Arc::new(Membership { peer_links, channels: AtomicU32::new(0) })))
     }
 
     /// How many processes there are.
     pub fn processes(&self) -> usize {
-        self.0.mesh.processes()
+        self.0.peer_links.processes()
     }
 
     /// Tells the others that this process cannot go on.
     pub fn fail(&self, why: &dyn Display) {
-        self.0.mesh.announce_failure(&why.to_string());
+        self.0.peer_links.announce_failure(&why.to_string());
     }
 
     /// Returns a closure that blocks until the cluster fails, and returns why, or until this process has left it.
     pub fn failure(&self) -> impl FnOnce() -> Option<Error> + use<> {
-        let mesh = Arc::clone(&self.0.mesh);
-        move || mesh.wait(|news| news.is_leaving.then_some(())).err()
+        let peer_links = Arc::clone(&self.0.peer_links);
+        move || peer_links.wait(|state| state.is_leaving.then_some(())).err()
     }
 
     /// Blocks until process 0 has left, or any process has failed.
     pub fn await_end(&self) -> Result<(), Error> {
-        self.0.mesh.wait(|news| news.gone.contains(&0).then_some(()))
+        self.0.peer_links.wait(|state| state.gone.contains(&0).then_some(()))
     }
 }

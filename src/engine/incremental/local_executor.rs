@@ -1,5 +1,5 @@
-//! One worker has nothing to exchange and nobody to wait for, so it calls its operators in turn. That spares it timely's
-//! round of progress, and lets a batch be small enough to stay in the cache.
+//! One worker has nothing to exchange and nobody to wait for, so it calls its operators in turn. That spares it
+//! timely's round of progress, and lets a batch be small enough to stay in the cache.
 
 use crate::consistency::Error;
 use crate::model::Data;
@@ -17,11 +17,13 @@ pub(crate) struct LocalExecutor<R> {
 }
 
 impl<R> LocalExecutor<R> {
-    /// Also gives the kinds of the operators that have state.
+    /// Also returns the kinds of the operators that have state.
     pub fn new(graph: &Graph) -> (Self, Vec<&'static str>) {
         let (Pipeline { stages, kinds, .. }, result) = Pipeline::of(graph, Share::ALL);
         let mut readers = vec![0; stages.len()];
-        stages.iter().flat_map(|stage| &stage.inputs).for_each(|edge| readers[edge.0] += 1);
+        for edge in stages.iter().flat_map(|stage| &stage.inputs) {
+            readers[edge.0] += 1;
+        }
         (LocalExecutor { stages, result, readers, answered: Vec::new() }, kinds)
     }
 }
@@ -42,7 +44,7 @@ impl<R: Data> Workers<R> for LocalExecutor<R> {
     }
 }
 
-/// Gives each stage's batches that nothing has read, with how many readers it has left.
+/// Runs each stage in turn. Returns each stage's unread batches, with how many readers it has left.
 fn run(
     stages: &mut [Stage],
     readers: &[usize],
@@ -50,7 +52,8 @@ fn run(
     changes: Vec<Erased>,
     report: &mut Report,
 ) -> Vec<(Vec<Erased>, usize)> {
-    let (mut outputs, mut changes) = (Vec::<(Vec<Erased>, usize)>::with_capacity(stages.len()), changes.into_iter());
+    let mut outputs = Vec::<(Vec<Erased>, usize)>::with_capacity(stages.len());
+    let mut changes = changes.into_iter();
     for (Stage { inputs, work }, &readers) in stages.iter_mut().zip(readers) {
         let mut batches = Vec::from_iter(changes.next());
         for edge in inputs {
@@ -66,7 +69,7 @@ fn run(
         match work {
             Work::Pass => {}
             Work::Map(map) => batches = batches.into_iter().map(|batch| report.map(map, batch)).collect(),
-            Work::Play(post, _) => batches = vec![post.perform(task, batches, report)],
+            Work::Process(instance, _) => batches = vec![instance.perform(task, batches, report)],
         }
         outputs.push((batches, readers));
     }

@@ -1,4 +1,4 @@
-//! The incremental operators as an engine: on one worker, or on a team of them.
+//! The incremental operators as an engine: on one worker, or on several.
 
 mod local_executor;
 mod timely_executor;
@@ -29,12 +29,12 @@ pub(crate) struct TimelyEngine<R> {
 impl<R: Data> TimelyEngine<R> {
     pub fn start(query: &Stream<R>, graph: &Graph, options: &Options) -> Result<Self, Error> {
         let state_sizes = vec![Vec::new(); options.all_workers()];
-        if options.is_lone() {
-            let (lone, kinds) = LocalExecutor::new(graph);
-            return Ok(TimelyEngine { workers: Box::new(lone), kinds, state_sizes });
+        if options.is_single_worker() {
+            let (executor, kinds) = LocalExecutor::new(graph);
+            return Ok(TimelyEngine { workers: Box::new(executor), kinds, state_sizes });
         }
-        let (team, kinds) = TimelyExecutor::start(query, graph, options)?;
-        Ok(TimelyEngine { workers: Box::new(team), kinds, state_sizes })
+        let (executor, kinds) = TimelyExecutor::start(query, graph, options)?;
+        Ok(TimelyEngine { workers: Box::new(executor), kinds, state_sizes })
     }
 
     fn parts(&mut self) -> Result<Vec<Part<R>>, Error> {
@@ -56,7 +56,7 @@ impl<R: Data> TimelyEngine<R> {
 
 impl<R: Data> Backend<R> for TimelyEngine<R> {
     fn submit(&mut self, request: Request) {
-        self.workers.send(Task::Play(request.schedule), request.changes);
+        self.workers.send(Task::Process(request.schedule), request.changes);
     }
 
     fn capacity(&self) -> usize {
@@ -79,8 +79,7 @@ impl<R: Data> Backend<R> for TimelyEngine<R> {
 
     fn save(&mut self, frontier: Frontier) -> Result<Vec<Entries>, Error> {
         let mut operators = Vec::from_iter(self.kinds.iter().map(|kind| Entries::new(kind)));
-        for (number, entries) in self.perform(Task::Save(frontier))?.into_iter().flat_map(|(_, account)| account.saved)
-        {
+        for (number, entries) in self.perform(Task::Save(frontier))?.into_iter().flat_map(|(_, stats)| stats.saved) {
             operators[number].chunks.extend(entries.chunks);
         }
         Ok(operators)

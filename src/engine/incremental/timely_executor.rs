@@ -38,7 +38,7 @@ type EpochLogic<T, U> = dyn FnMut(Epoch, &Task, Vec<T>) -> U;
 pub(crate) struct TimelyExecutor<R> {
     handles: Handles<R>,
     worker: Worker,
-    crew: WorkerPool,
+    pool: WorkerPool,
     submitted: Epoch,
     received: Epoch,
 }
@@ -57,17 +57,17 @@ fn follow<R: Data>(worker: &mut Worker, graph: &Graph, share: Share) {
 }
 
 impl<R: Data> TimelyExecutor<R> {
-    /// Also gives the kinds of the operators that have state.
+    /// Also returns the kinds of the operators that have state.
     pub fn start(query: &Stream<R>, graph: &Graph, options: &Options) -> Result<(Self, Vec<&'static str>), Error> {
         if let Some(process) = options.cluster.as_ref().map(Cluster::process).filter(|process| *process > 0) {
             return Err(Error::Invalid(format!("a run is process 0's, and this is {process}; call `Cluster::serve`")));
         }
-        let (mut crew, mut builders) = WorkerPool::gather(options, || query.fingerprint())?;
-        crew.spawn(builders.split_off(1), graph, follow::<R>)?;
+        let (mut pool, mut builders) = WorkerPool::gather(options, || query.fingerprint())?;
+        pool.spawn(builders.split_off(1), graph, follow::<R>)?;
         let mut worker = worker_of(builders.swap_remove(0));
         let share = share_of(&worker, options.cluster.as_ref());
         let (handles, kinds) = Handles::build(&mut worker, graph, share);
-        Ok((TimelyExecutor { handles, worker, crew, submitted: 0, received: 0 }, kinds))
+        Ok((TimelyExecutor { handles, worker, pool, submitted: 0, received: 0 }, kinds))
     }
 }
 
@@ -79,7 +79,9 @@ impl<R: Data> Workers<R> for TimelyExecutor<R> {
         for (source, changes) in self.handles.sources.iter_mut().zip(changes) {
             source.send_batch(&mut vec![changes]);
         }
-        self.handles.sources.iter_mut().for_each(|source| source.advance_to(self.submitted));
+        for source in &mut self.handles.sources {
+            source.advance_to(self.submitted);
+        }
         // Hands the other workers their shares before the caller goes back to reading.
         self.worker.step();
     }
@@ -87,8 +89,8 @@ impl<R: Data> Workers<R> for TimelyExecutor<R> {
     fn parts(&mut self) -> Result<Vec<Part<R>>, Error> {
         let epoch = self.received;
         while self.handles.responses.borrow().get(&epoch).map_or(0, Vec::len) < self.worker.peers() {
-            self.crew.check()?;
-            self.worker.step_or_park(self.crew.longest_wait());
+            self.pool.check()?;
+            self.worker.step_or_park(self.pool.longest_wait());
         }
         self.received += 1;
         Ok(self.handles.responses.borrow_mut().remove(&epoch).unwrap_or_default())
@@ -99,7 +101,7 @@ impl<R: Data> Workers<R> for TimelyExecutor<R> {
     }
 
     fn abandon(&mut self, why: &Error) {
-        self.crew.abandon(why);
+        self.pool.abandon(why);
     }
 }
 
@@ -129,9 +131,9 @@ impl Cluster {
         let options = options.cluster(self);
         options.validate()?;
         query.validate(&options)?;
-        let (mut crew, builders) = WorkerPool::gather(&options, || query.fingerprint())?;
-        crew.spawn(builders, &Graph::with_shortcuts(&query.node), follow::<R>)?;
-        Ok(move || crew.serve())
+        let (mut pool, builders) = WorkerPool::gather(&options, || query.fingerprint())?;
+        pool.spawn(builders, &Graph::with_shortcuts(&query.node), follow::<R>)?;
+        Ok(move || pool.serve())
     }
 }
 
@@ -175,7 +177,7 @@ fn epoch_of(capability: &InputCapability<Epoch>) -> Epoch {
 }
 
 impl<'s> Layout<'s> {
-    /// Gives each stage's output, after those of the sources.
+    /// Returns each stage's output, after those of the sources.
     fn lay(&self, stages: Vec<Stage>, mut outputs: Vec<Channel<'s, Erased>>) -> Vec<Channel<'s, Erased>> {
         for Stage { inputs, work } in stages.into_iter().skip(outputs.len()) {
             let input = match &inputs[..] {
@@ -185,7 +187,7 @@ impl<'s> Layout<'s> {
             outputs.push(match work {
                 Work::Pass => input,
                 Work::Map(map) => self.map(input, map),
-                Work::Play(post, routing) => self.play(input, post, routing),
+                Work::Process(instance, routing) => self.process(input, instance, routing),
             });
         }
         outputs
@@ -205,25 +207,25 @@ impl<'s> Layout<'s> {
         })
     }
 
-    fn play(
+    fn process(
         &self,
         input: Channel<'s, Erased>,
-        mut post: OperatorInstance,
+        mut instance: OperatorInstance,
         routing: Option<Routing>,
     ) -> Channel<'s, Erased> {
         let reports = Rc::clone(&self.reports);
         let share = self.share;
-        let mut play = move |epoch: Epoch, task: &Task, batches: Vec<Erased>| {
-            post.perform(task, batches, reports.borrow_mut().entry(epoch).or_default())
+        let mut process = move |epoch: Epoch, task: &Task, batches: Vec<Erased>| {
+            instance.perform(task, batches, reports.borrow_mut().entry(epoch).or_default())
         };
-        let Some(Routing { share_out, open }) = routing else {
-            return self.by_epoch(input, pact::Pipeline, Box::new(play));
+        let Some(Routing { partition, open }) = routing else {
+            return self.by_epoch(input, pact::Pipeline, Box::new(process));
         };
-        let play = move |epoch, task: &Task, parcels: Vec<ExchangeBatch>| {
-            play(epoch, task, parcels.into_iter().map(open).collect())
+        let process = move |epoch, task: &Task, exchanged: Vec<ExchangeBatch>| {
+            process(epoch, task, exchanged.into_iter().map(open).collect())
         };
-        let parcels = input.flat_map(move |batch| share_out(batch, share));
-        self.by_epoch(parcels, Exchange::new(|parcel: &ExchangeBatch| parcel.worker), Box::new(play))
+        let exchanged = input.flat_map(move |batch| partition(batch, share));
+        self.by_epoch(exchanged, Exchange::new(|batch: &ExchangeBatch| batch.worker), Box::new(process))
     }
 
     /// This worker's part of the response to each epoch. Every operator is upstream of `output`, so

@@ -32,7 +32,7 @@ pub(crate) struct WorkerPool {
     threads: Vec<JoinHandle<()>>,
     stop: Arc<AtomicBool>,
     failure: Arc<OnceLock<Error>>,
-    lane: Option<Channel>,
+    channel: Option<Channel>,
 }
 
 pub(crate) fn worker_of(builder: AllocatorBuilder) -> Worker {
@@ -64,21 +64,23 @@ impl WorkerPool {
         options: &Options,
         query: impl FnOnce() -> Fingerprint,
     ) -> Result<(WorkerPool, Vec<AllocatorBuilder>), Error> {
-        let (Hooks { refill, spill, .. }, mut crew) = (Hooks::default(), WorkerPool::default());
+        let Hooks { refill, spill, .. } = Hooks::default();
+        let mut pool = WorkerPool::default();
         let local = match options.serialize {
             true => ProcessBuilder::new_bytes_vector(options.workers, refill, spill),
             false => ProcessBuilder::new_typed_vector(options.workers, refill, spill),
         };
         let Some(cluster) = &options.cluster else {
-            return Ok((crew, local.into_iter().map(AllocatorBuilder::Process).collect()));
+            return Ok((pool, local.into_iter().map(AllocatorBuilder::Process).collect()));
         };
-        let ends = crew.lane.insert(cluster.open_channel(&query().with("number of workers", options.workers))?).ends();
+        let ends =
+            pool.channel.insert(cluster.open_channel(&query().with("number of workers", options.workers))?).ends();
         let (builders, threads) =
             initialize_networking_from_sockets(local, ends, cluster.process(), options.workers, Hooks::default())
                 .map_err(cannot_start)?;
-        // Dropping these would wait for every peer, and panic if one has gone. They end with the lane.
+        // Dropping these would wait for every peer, and panic if one has gone. They end with the channel.
         std::mem::forget(threads);
-        Ok((crew, builders.into_iter().map(AllocatorBuilder::Tcp).collect()))
+        Ok((pool, builders.into_iter().map(AllocatorBuilder::Tcp).collect()))
     }
 
     /// Starts a thread for each builder, on which `build` makes the dataflow.
@@ -89,8 +91,11 @@ impl WorkerPool {
         build: fn(&mut Worker, &Graph, Share),
     ) -> Result<(), Error> {
         for builder in builders {
-            let (stop, failure, caller) = (Arc::clone(&self.stop), Arc::clone(&self.failure), thread::current());
-            let (graph, cluster) = (graph.clone(), self.lane.as_ref().map(|lane| lane.cluster().clone()));
+            let stop = Arc::clone(&self.stop);
+            let failure = Arc::clone(&self.failure);
+            let caller = thread::current();
+            let graph = graph.clone();
+            let cluster = self.channel.as_ref().map(|channel| channel.cluster().clone());
             let work = move || {
                 // Were it dropped in a panic, it would poison timely's queues to other processes.
                 let mut worker = worker_of(builder);
@@ -103,7 +108,11 @@ impl WorkerPool {
                 }));
                 if let Err(payload) = outcome {
                     let failure = failure.get_or_init(|| failure_of(&*payload));
-                    cluster.iter().filter(|cluster| cluster.process() > 0).for_each(|cluster| cluster.fail(failure));
+                    if let Some(cluster) = &cluster
+                        && cluster.process() > 0
+                    {
+                        cluster.fail(failure);
+                    }
                     caller.unpark();
                 }
             };
@@ -121,24 +130,28 @@ impl WorkerPool {
 
     /// Fails if any other worker has.
     pub fn check(&self) -> Result<(), Error> {
-        self.failure.get().map_or(Ok(()), |failure| Err(failure.clone()))?;
-        self.lane.as_ref().map_or(Ok(()), |lane| lane.is_over().map(drop))
+        if let Some(failure) = self.failure.get() {
+            return Err(failure.clone());
+        }
+        self.channel.as_ref().map_or(Ok(()), |channel| channel.is_over().map(drop))
     }
 
-    /// Between two checks. A thread of this process wakes the caller if it fails.
+    /// How long to sleep between two checks. A thread of this process wakes the caller if it fails.
     pub fn longest_wait(&self) -> Option<Duration> {
-        self.lane.as_ref().map(|_| BETWEEN_LOOKS)
+        self.channel.as_ref().map(|_| BETWEEN_LOOKS)
     }
 
     pub fn abandon(&mut self, why: &Error) {
-        self.lane.iter_mut().for_each(|lane| lane.failure = Some(why.to_string()));
+        if let Some(channel) = &mut self.channel {
+            channel.failure = Some(why.to_string());
+        }
     }
 
     /// Waits until process 0 has done with the run.
     pub fn serve(self) -> Result<(), Error> {
         loop {
             self.check()?;
-            if self.lane.as_ref().map_or(Ok(true), Channel::is_over)? {
+            if self.channel.as_ref().map_or(Ok(true), Channel::is_over)? {
                 return Ok(());
             }
             thread::park_timeout(BETWEEN_LOOKS);

@@ -21,7 +21,9 @@ impl<R> Callbacks<R> {
     pub fn call(&mut self, buffer: &mut OutputBuffer<R>) {
         if !self.0.is_empty() {
             for step in Vec::from_iter(buffer.drain()).chunk_by(|a, b| a.arrival() == b.arrival()) {
-                self.0.iter_mut().for_each(|callback| callback(step[0].arrival(), step));
+                for callback in &mut self.0 {
+                    callback(step[0].arrival(), step);
+                }
             }
         }
     }

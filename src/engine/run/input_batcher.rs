@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::consistency::pace::{self, Pace};
+use crate::consistency::frontier_tracker::{self, FrontierTracker};
 use crate::consistency::{Clock, Error, Intake, LeapGuard, Metrics, Schedule, Step, Steps, stored};
 use crate::engine::Options;
 use crate::engine::backend::Request;
@@ -19,13 +19,13 @@ const SMALLEST_BATCH: u64 = 256;
 
 /// The largest batch, and how many bytes of changes it should make.
 #[derive(Clone, Copy)]
-struct Aim(u64, u64);
+struct BatchLimits(u64, u64);
 
 /// A larger batch spreads timely's cost further, until its output no longer fits in a core's cache.
-const FOR_A_TEAM: Aim = Aim(16_384, 1 << 20);
-const FOR_ONE_WORKER: Aim = Aim(4_096, 128 << 10);
+const FOR_SEVERAL_WORKERS: BatchLimits = BatchLimits(16_384, 1 << 20);
+const FOR_ONE_WORKER: BatchLimits = BatchLimits(4_096, 128 << 10);
 /// Rows on the heap are made anew by each operator, and so leave the cache far sooner.
-const FOR_ONE_WORKER_AND_HEAP_ROWS: Aim = Aim(1_024, 128 << 10);
+const FOR_ONE_WORKER_AND_HEAP_ROWS: BatchLimits = BatchLimits(1_024, 128 << 10);
 
 pub(crate) struct InputBatcher {
     pub steps: Steps,
@@ -34,19 +34,19 @@ pub(crate) struct InputBatcher {
     schedule: Schedule,
     intake_sizes: Vec<Size>,
     batch_size: u64,
-    /// What that adapts to, if it does.
-    aim: Option<Aim>,
+    /// Present if the batch size adapts.
+    limits: Option<BatchLimits>,
     has_ids: bool,
     /// Messages and steps so far. The three below are values of it.
     activity: u64,
     batch_is_full_at: u64,
     next_measurement: u64,
-    /// Before this, nothing but the message itself needs attention.
-    routine_until: u64,
+    /// Before this, no batch is full and no measurement is due.
+    fast_path_until: u64,
 }
 
 impl InputBatcher {
-    pub fn new(graph: &Graph, options: &Options, ports: &InputHandles) -> InputBatcher {
+    pub fn new(graph: &Graph, options: &Options, handles: &InputHandles) -> InputBatcher {
         let Options { level, clock, .. } = *options;
         let mut intake = Intake::new(level, clock, options.late, options.keep_refused, graph.sources().count());
         for (index, _) in graph.sources().enumerate().filter(|(_, source)| source.kind == Kind::Constant) {
@@ -54,8 +54,8 @@ impl InputBatcher {
         }
         let idle_steps_matter = clock == Clock::Arrival && (level.block.is_finite() || level.remember < Span::INFINITY);
         let batch_size = options.batch_size.map_or(2 * SMALLEST_BATCH, |size| size as u64);
-        let aim = match graph.sources().any(|source| source.facts.heap_bytes > 0) {
-            _ if !options.is_lone() => FOR_A_TEAM,
+        let limits = match graph.sources().any(|source| source.facts.heap_bytes > 0) {
+            _ if !options.is_single_worker() => FOR_SEVERAL_WORKERS,
             true => FOR_ONE_WORKER_AND_HEAP_ROWS,
             false => FOR_ONE_WORKER,
         };
@@ -65,19 +65,19 @@ impl InputBatcher {
             schedule: Schedule::default(),
             intake_sizes: Vec::new(),
             batch_size,
-            aim: options.batch_size.is_none().then_some(aim),
-            has_ids: ports.iter().any(|port| port.has_ids()),
+            limits: options.batch_size.is_none().then_some(limits),
+            has_ids: handles.iter().any(|handle| handle.has_ids()),
             activity: 0,
             batch_is_full_at: batch_size,
             next_measurement: 0,
-            routine_until: 0,
+            fast_path_until: 0,
         }
     }
 
-    /// Moves to the step of `arrival`, if that is routine. Otherwise it does nothing and says so.
+    /// Moves to the step of `arrival`, if the fast path is open. Otherwise it does nothing and returns `false`.
     #[inline(always)]
-    pub fn enter_routinely(&mut self, arrival: Time) -> bool {
-        if self.activity >= self.routine_until {
+    pub fn enter_on_fast_path(&mut self, arrival: Time) -> bool {
+        if self.activity >= self.fast_path_until {
             return false;
         }
         let Some(ended) = self.steps.move_on(arrival) else { return arrival == self.steps.latest_arrival() };
@@ -87,9 +87,9 @@ impl InputBatcher {
     }
 
     /// Ends the open step, if there is one.
-    pub fn end_step(&mut self, ports: &mut InputHandles) {
+    pub fn end_step(&mut self, handles: &mut InputHandles) {
         let Some(arrival) = self.steps.close() else { return };
-        let sizes = ports.iter_mut().map(|port| port.end_step(&mut self.intake));
+        let sizes = handles.iter_mut().map(|handle| handle.end_step(&mut self.intake));
         let size = sizes.fold(Size::default(), |sum, size| sum + size);
         if self.activity >= self.next_measurement {
             self.next_measurement = self.activity + (self.activity / 1_000).min(MAX_MEASUREMENT_GAP);
@@ -97,14 +97,14 @@ impl InputBatcher {
             self.intake_sizes.push(size);
         }
         self.record_step(arrival);
-        self.routine_until = 0;
+        self.fast_path_until = 0;
     }
 
-    /// Allows routine until something else needs attention. Ids expire at every step, so an input
-    /// that has them allows none.
-    pub fn resume_routine(&mut self) {
+    /// Opens the fast path until the next batch or measurement of state. Ids expire at every step, so an input
+    /// that has them keeps it closed.
+    pub fn resume_fast_path(&mut self) {
         if self.steps.is_simple() && !self.has_ids {
-            self.routine_until = self.next_measurement.min(self.batch_is_full_at);
+            self.fast_path_until = self.next_measurement.min(self.batch_is_full_at);
         }
     }
 
@@ -114,47 +114,53 @@ impl InputBatcher {
         self.activity += 1;
     }
 
-    /// Counts one message to `port`, in the open step.
+    /// Counts one message to `handle`, in the open step.
     #[inline(always)]
-    pub fn admit<R>(&mut self, port: &mut InputHandle<R>) {
-        port.inlet.accepted.step = self.schedule.steps.len() as u32;
-        port.messages += 1;
+    pub fn admit<R>(&mut self, handle: &mut InputHandle<R>) {
+        handle.input_buffer.accepted.step = self.schedule.steps.len() as u32;
+        handle.messages += 1;
         self.activity += 1;
     }
 
     /// Gives a log an event, in the open step.
     #[inline(always)]
-    pub fn insert<R: Data>(&mut self, port: &mut InputHandle<R>, arrival: Time, event: Event<R>) -> Result<(), Error> {
-        self.admit(port);
+    pub fn insert<R: Data>(
+        &mut self,
+        handle: &mut InputHandle<R>,
+        arrival: Time,
+        event: Event<R>,
+    ) -> Result<(), Error> {
+        self.admit(handle);
         let start = event.start;
-        let is_confirmed = port.judge(&mut self.intake, arrival, start);
-        if self.intake.is_plain(port.inlet.index, &event) {
-            self.intake.accept(&mut port.inlet, Change::insert(event));
+        let is_confirmed = handle.judge(&mut self.intake, arrival, start);
+        if self.intake.is_plain(handle.input_buffer.index, &event) {
+            self.intake.accept(&mut handle.input_buffer, Change::insert(event));
         } else {
-            let number = port.messages;
-            self.intake.insert(&mut port.inlet, arrival, move || number.into(), event)?;
+            let number = handle.messages;
+            self.intake.insert(&mut handle.input_buffer, arrival, move || number.into(), event)?;
         }
-        if let Some(lag) = port.watermark
+        if let Some(lag) = handle.watermark
             && is_confirmed
         {
-            self.intake.sync(port.inlet.index, start - lag);
+            self.intake.sync(handle.input_buffer.index, start - lag);
         }
         Ok(())
     }
 
-    /// Gives a log events for as long as they are routine, neither late, empty nor far ahead, and gives back the first that is not.
-    /// It does what `enter_routinely` and `insert` do. A `watermark` stands in for the port's own.
+    /// Inserts events until one is late, empty or far ahead, or the fast path closes, and returns that one.
+    /// It does what `enter_on_fast_path` and `insert` do. A `watermark` stands in for the input's own.
     #[inline]
     pub fn insert_on_fast_path<R: Data>(
         &mut self,
-        port: &mut InputHandle<R>,
+        handle: &mut InputHandle<R>,
         watermark: Option<Span>,
         events: &mut impl Iterator<Item = (Time, Event<R>)>,
     ) -> Option<(Time, Event<R>)> {
-        let pace = pace::Any::of(&self.intake, port.inlet.index, watermark.or(port.watermark));
-        let unusual = match pace.steady() {
-            Some(steady) => self.insert_at(steady, port, events),
-            None => self.insert_at(pace, port, events),
+        let tracker =
+            frontier_tracker::General::of(&self.intake, handle.input_buffer.index, watermark.or(handle.watermark));
+        let unusual = match tracker.steady() {
+            Some(steady) => self.insert_at(steady, handle, events),
+            None => self.insert_at(tracker, handle, events),
         };
         unusual.or_else(|| events.next())
     }
@@ -162,42 +168,46 @@ impl InputBatcher {
     #[inline(never)]
     fn insert_at<R: Data>(
         &mut self,
-        pace: impl Pace,
-        port: &mut InputHandle<R>,
+        tracker: impl FrontierTracker,
+        handle: &mut InputHandle<R>,
         events: &mut impl Iterator<Item = (Time, Event<R>)>,
     ) -> Option<(Time, Event<R>)> {
-        let (steps, changes) = (&mut self.schedule.steps, &mut port.inlet.accepted.changes);
-        let (steps_before, changes_before) = (steps.len(), changes.len());
+        let steps = &mut self.schedule.steps;
+        let changes = &mut handle.input_buffer.accepted.changes;
+        let steps_before = steps.len();
+        let changes_before = changes.len();
         // Each event may also end a step.
-        let room = (self.routine_until.saturating_sub(self.activity) / 2) as usize;
-        let (mut pace, mut open, mut unusual) = (pace, self.steps.latest_arrival(), None);
-        let mut guard = port.guard.unwrap_or(LeapGuard::TRUSTING);
+        let room = (self.fast_path_until.saturating_sub(self.activity) / 2) as usize;
+        let mut tracker = tracker;
+        let mut open = self.steps.latest_arrival();
+        let mut unusual = None;
+        let mut guard = handle.guard.unwrap_or(LeapGuard::TRUSTING);
         for (arrival, event) in events.take(room) {
             if open < arrival && arrival < Time::INFINITY {
-                steps.push(Step { arrival: std::mem::replace(&mut open, arrival), frontier: pace.frontier() });
-                pace.begin_step(arrival);
+                steps.push(Step { arrival: std::mem::replace(&mut open, arrival), frontier: tracker.frontier() });
+                tracker.begin_step(arrival);
             }
             if arrival != open
                 || event.start >= event.end
                 || !guard.take_if_ordinary(event.start)
-                || !pace.take(event.start)
+                || !tracker.take(event.start)
             {
                 unusual = Some((arrival, event));
                 break;
             }
             changes.push(Stamped { step: steps.len() as u32, change: Change::insert(event) });
         }
-        port.messages += (changes.len() - changes_before) as u64;
+        handle.messages += (changes.len() - changes_before) as u64;
         self.activity += (changes.len() - changes_before + steps.len() - steps_before) as u64;
-        port.guard = port.guard.and(Some(guard));
-        pace.put_back(&mut self.intake, port.inlet.index);
+        handle.guard = handle.guard.and(Some(guard));
+        tracker.put_back(&mut self.intake, handle.input_buffer.index);
         self.steps.move_on(open);
         unusual
     }
 
     /// Sizes later batches, given that one made so many bytes of changes.
     pub fn adapt(&mut self, output_bytes: u64) {
-        if let Some(Aim(largest, bytes)) = self.aim {
+        if let Some(BatchLimits(largest, bytes)) = self.limits {
             let fitting = self.batch_size * bytes / output_bytes.max(1);
             // Halfway there, and at most doubling, because the response may be to an earlier size.
             let next = self.batch_size.midpoint(fitting).min(2 * self.batch_size);
@@ -221,9 +231,13 @@ impl InputBatcher {
         let [late, dropped, duplicates, unmatched_retractions, empty_events] = counts;
         self.intake.metrics =
             Metrics { late, dropped, duplicates, unmatched_retractions, empty_events, ..Metrics::default() };
-        latest.into_iter().for_each(|latest| self.steps.restore(latest));
+        if let Some(latest) = latest {
+            self.steps.restore(latest);
+        }
         self.intake.clocks.advance(now);
-        self.intake.synced.iter_mut().zip(synced).for_each(|(own, time)| *own = time);
+        for (own, time) in self.intake.synced.iter_mut().zip(synced) {
+            *own = time;
+        }
         (self.activity, self.next_measurement) = activity;
     }
 
@@ -231,12 +245,13 @@ impl InputBatcher {
         self.activity >= self.batch_is_full_at
     }
 
-    /// Takes the batch gathered, and the intake's sizes that go with it. The next message is no routine.
-    pub fn take_batch(&mut self, ports: &mut InputHandles) -> (Request, Vec<Size>) {
-        (self.batch_is_full_at, self.routine_until) = (self.activity + self.batch_size, 0);
+    /// Takes the batch gathered, and the intake's sizes that go with it. It closes the fast path.
+    pub fn take_batch(&mut self, handles: &mut InputHandles) -> (Request, Vec<Size>) {
+        self.batch_is_full_at = self.activity + self.batch_size;
+        self.fast_path_until = 0;
         let next = Schedule { steps: Vec::with_capacity(self.schedule.steps.capacity()), measured: Vec::new() };
         let schedule = Arc::new(std::mem::replace(&mut self.schedule, next));
-        let changes = ports.iter_mut().map(|port| port.take_changes()).collect();
+        let changes = handles.iter_mut().map(|handle| handle.take_changes()).collect();
         (Request { schedule, changes }, std::mem::take(&mut self.intake_sizes))
     }
 }

@@ -51,8 +51,8 @@ use crate::stream::{Changes, Input, Log, Stream};
 /// ```
 pub struct Run<R> {
     graph: Graph,
-    ports: InputHandles,
-    front: InputBatcher,
+    handles: InputHandles,
+    batcher: InputBatcher,
     /// The batches that the engine has yet to answer, with the intake's sizes.
     in_flight: VecDeque<(Arc<Schedule>, Vec<Size>)>,
     engine: Box<dyn Backend<R>>,
@@ -62,14 +62,14 @@ pub struct Run<R> {
     operators: Vec<String>,
     output_stage: OutputStage<R>,
     /// Present if the query is of several results.
-    fan: Option<OutputDemux<R>>,
+    demux: Option<OutputDemux<R>>,
     callbacks: Callbacks<R>,
     failure: Option<Error>,
 }
 
 impl<R> fmt::Debug for Run<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Run").field("arrival", &self.front.steps.latest_arrival()).finish_non_exhaustive()
+        f.debug_struct("Run").field("arrival", &self.batcher.steps.latest_arrival()).finish_non_exhaustive()
     }
 }
 
@@ -96,10 +96,10 @@ impl<R: Data> Run<R> {
         options.validate()?;
         query.validate(&options)?;
         let graph = query.graph(options.engine);
-        let ports = InputHandles::of(&graph);
-        let front = InputBatcher::new(&graph, &options, &ports);
+        let handles = InputHandles::of(&graph);
+        let batcher = InputBatcher::new(&graph, &options, &handles);
         let checking = |engine: Box<dyn CheckingEngine>| {
-            Box::new(Checking::new(engine, ports.iter().map(|port| port.eraser()).collect()))
+            Box::new(Checking::new(engine, handles.iter().map(|handle| handle.eraser()).collect()))
         };
         let engine: Box<dyn Backend<R>> = match options.engine {
             Engine::Timely => Box::new(TimelyEngine::start(query, &graph, &options)?),
@@ -110,14 +110,14 @@ impl<R: Data> Run<R> {
         // The other engines take no fast path, so that they check them.
         let output_stage = OutputStage::new(query.facts(), options.engine == Engine::Timely);
         Ok(Run {
-            ports,
-            front,
+            handles,
+            batcher,
             in_flight: VecDeque::new(),
             engine,
             frontier: Frontier::START,
             operators: state_sizes::names(&graph),
             output_stage,
-            fan: None,
+            demux: None,
             callbacks: Callbacks::default(),
             failure: None,
             graph,
@@ -137,7 +137,7 @@ impl<R: Data> Run<R> {
     ) -> Result<(), Error> {
         let arrival = arrival.into();
         self.tick(arrival)?;
-        self.front.insert(self.ports.find(input)?, arrival, event)
+        self.batcher.insert(self.handles.find(input)?, arrival, event)
     }
 
     /// Gives a log many events, each with its arrival: [`insert`](Self::insert) in a loop, but faster.
@@ -168,10 +168,13 @@ impl<R: Data> Run<R> {
     ) -> Result<(), Error> {
         let arrival = arrival.into();
         self.tick(arrival)?;
-        let port = self.ports.find(input)?;
-        self.front.admit(port);
-        port.judge(&mut self.front.intake, arrival, message.latest_sync_time());
-        port.ids.as_mut().map_or(Ok(()), |ids| ids.receive(&mut self.front.intake, &mut port.inlet, arrival, message))
+        let handle = self.handles.find(input)?;
+        self.batcher.admit(handle);
+        handle.judge(&mut self.batcher.intake, arrival, message.latest_sync_time());
+        handle
+            .ids
+            .as_mut()
+            .map_or(Ok(()), |ids| ids.receive(&mut self.batcher.intake, &mut handle.input_buffer, arrival, message))
     }
 
     /// Promises that no later message to `input` has a sync time before `time`.
@@ -197,13 +200,13 @@ impl<R: Data> Run<R> {
         time: impl Into<Time>,
     ) -> Result<(), Error> {
         self.tick(arrival)?;
-        let port = self.ports.find(input)?;
-        self.front.admit(port);
+        let handle = self.handles.find(input)?;
+        self.batcher.admit(handle);
         let time = time.into();
-        if let Some(guard) = &mut port.guard {
+        if let Some(guard) = &mut handle.guard {
             guard.confirm(time);
         }
-        self.front.intake.sync(port.inlet.index, time);
+        self.batcher.intake.sync(handle.input_buffer.index, time);
         Ok(())
     }
 
@@ -228,7 +231,7 @@ impl<R: Data> Run<R> {
     #[inline]
     pub fn tick(&mut self, arrival: impl Into<Time>) -> Result<(), Error> {
         let arrival = arrival.into();
-        if self.front.enter_routinely(arrival) { Ok(()) } else { self.enter(arrival) }
+        if self.batcher.enter_on_fast_path(arrival) { Ok(()) } else { self.enter(arrival) }
     }
 
     /// Computes every step that is over, without waiting for a batch to fill.
@@ -246,7 +249,7 @@ impl<R: Data> Run<R> {
     /// As [`flush`](Self::flush).
     pub fn step(&mut self) -> Result<(), Error> {
         self.check()?;
-        self.front.end_step(&mut self.ports);
+        self.batcher.end_step(&mut self.handles);
         self.ship(0)
     }
 
@@ -255,9 +258,9 @@ impl<R: Data> Run<R> {
     /// # Errors
     /// As [`flush`](Self::flush).
     pub fn finish(&mut self) -> Result<(), Error> {
-        if self.front.intake.has_open_input() || !self.front.steps.have_begun() {
-            self.tick(self.front.steps.arrival_after_latest())?;
-            self.front.intake.sync_all();
+        if self.batcher.intake.has_open_input() || !self.batcher.steps.have_begun() {
+            self.tick(self.batcher.steps.arrival_after_latest())?;
+            self.batcher.intake.sync_all();
         }
         self.step()
     }
@@ -314,24 +317,32 @@ impl<R: Data> Run<R> {
         });
     }
 
-    /// As [`on_change`](Self::on_change), but once for each step that says anything, with all its changes and its
+    /// As [`on_change`](Self::on_change), but once for each step that emits anything, with all its changes and its
     /// sync. Between two calls the result keeps the promise; between two changes of one step it need not.
     pub fn on_step(&mut self, take: impl FnMut(Time, &[Output<R>]) + 'static) {
         self.callbacks.add(Box::new(take));
     }
 
-    /// [Finishes](Self::finish) a run whose output was never drained, and gives its history.
+    /// [Finishes](Self::finish) a run whose output was never drained, and returns its history.
     ///
     /// # Errors
     /// As [`flush`](Self::flush), and [`Error::Invalid`] if some output was drained.
     pub fn into_history(mut self) -> Result<History<R>, Error> {
         self.finish()?;
-        let (mut history, metrics) = (History::new(), self.metrics());
+        let mut history = History::new();
+        let metrics = self.metrics();
         let mut missing = metrics.inserts + metrics.retractions;
-        self.drain_changes().for_each(|(_, change)| missing -= u64::from(history.apply(change).is_ok()));
-        let drained =
-            || Error::Invalid("some output was drained; apply each change to a `History` as you drain it".into());
-        (missing == 0).then_some(history).ok_or_else(drained)
+        for (_, change) in self.drain_changes() {
+            if history.apply(change).is_ok() {
+                missing -= 1;
+            }
+        }
+        if missing > 0 {
+            return Err(Error::Invalid(
+                "some output was drained; apply each change to a `History` as you drain it".into(),
+            ));
+        }
+        Ok(history)
     }
 
     /// Takes the errors in computing rows that have come due, and may yet be retracted. Up to 100
@@ -353,11 +364,11 @@ impl<R: Data> Run<R> {
     /// # Ok::<(), recant::Error>(())
     /// ```
     pub fn refused<S: Data, K>(&mut self, input: &Input<S, K>) -> Vec<Refused<S>> {
-        self.ports.find(input).map(|port| std::mem::take(&mut port.inlet.refused)).unwrap_or_default()
+        self.handles.find(input).map(|handle| std::mem::take(&mut handle.input_buffer.refused)).unwrap_or_default()
     }
 
-    /// Takes the times of `input` that leapt far ahead of the rest. Their events were accepted like any other, but moved
-    /// neither the event clock nor the watermark. Up to 100 wait here. [`Input::trust_times`] turns this off.
+    /// Takes the times of `input` that leapt far ahead of the rest. Their events were accepted like any other, but
+    /// moved neither the event clock nor the watermark. Up to 100 wait here. [`Input::trust_times`] turns this off.
     ///
     /// ```
     /// use recant::{Event, Input, Level, Run, Time};
@@ -369,12 +380,12 @@ impl<R: Data> Run<R> {
     /// # Ok::<(), recant::Error>(())
     /// ```
     pub fn leaps<S: Data, K>(&mut self, input: &Input<S, K>) -> Vec<Time> {
-        self.ports.find(input).map(|port| std::mem::take(&mut port.leaps)).unwrap_or_default()
+        self.handles.find(input).map(|handle| std::mem::take(&mut handle.leaps)).unwrap_or_default()
     }
 
     /// The totals of the messages given and the steps computed so far.
     pub fn metrics(&self) -> Metrics {
-        Metrics { input_messages: self.messages(), ..self.output_stage.metrics(&self.front.intake.metrics) }
+        Metrics { input_messages: self.messages(), ..self.output_stage.metrics(&self.batcher.intake.metrics) }
     }
 
     /// What was retained after the latest step that was measured.
@@ -387,19 +398,19 @@ impl<R: Data> Run<R> {
     #[inline(never)]
     fn enter(&mut self, arrival: Time) -> Result<(), Error> {
         self.check()?;
-        let mut target = self.front.steps.arrive(arrival)?;
+        let mut target = self.batcher.steps.arrive(arrival)?;
         loop {
             if let Some(step) = target {
-                self.front.end_step(&mut self.ports);
-                let opened = self.front.steps.open_toward(step);
-                self.front.intake.clocks.begin_step(opened);
+                self.batcher.end_step(&mut self.handles);
+                let opened = self.batcher.steps.open_toward(step);
+                self.batcher.intake.clocks.begin_step(opened);
                 target = target.filter(|&step| opened < step);
             }
-            if self.front.is_full() {
+            if self.batcher.is_full() {
                 self.ship(self.engine.capacity())?;
             }
             if target.is_none() {
-                self.front.resume_routine();
+                self.batcher.resume_fast_path();
                 return Ok(());
             }
         }
@@ -409,11 +420,11 @@ impl<R: Data> Run<R> {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    /// Hands the engine the batch gathered, and takes responses until at most `unanswered` are owed.
+    /// Submits the current batch, and takes responses until at most `unanswered` batches are in flight.
     #[inline(never)]
     fn ship(&mut self, unanswered: usize) -> Result<(), Error> {
         let outcome = self.guarded(|run| {
-            let (request, intake_sizes) = run.front.take_batch(&mut run.ports);
+            let (request, intake_sizes) = run.batcher.take_batch(&mut run.handles);
             run.frontier = request.schedule.steps.last().map_or(run.frontier, |last| last.frontier);
             run.in_flight.push_back((Arc::clone(&request.schedule), intake_sizes));
             run.engine.submit(request);
@@ -421,11 +432,11 @@ impl<R: Data> Run<R> {
                 && let Some((schedule, intake_sizes)) = run.in_flight.pop_front()
             {
                 let mut response = run.engine.receive()?;
-                run.front.adapt(size_of_val(response.changes.as_slice()) as u64);
+                run.batcher.adapt(size_of_val(response.changes.as_slice()) as u64);
                 response.sizes.push(intake_sizes);
-                match &mut run.fan {
+                match &mut run.demux {
                     None => run.output_stage.take(&schedule, response)?,
-                    Some(fan) => fan.take(&mut run.output_stage, &schedule, response)?,
+                    Some(demux) => demux.take(&mut run.output_stage, &schedule, response)?,
                 }
             }
             Ok(())
@@ -459,13 +470,13 @@ impl<R: Data> Run<R> {
         let all = Stream::of_several(results, mark)?;
         let [(first, _), others @ ..] = results else { return Run::new(&all, options) };
         let output_stage = |stream: &Stream<R>| OutputStage::new(stream.facts(), options.engine == Engine::Timely);
-        let fan = OutputDemux {
+        let demux = OutputDemux {
             others: others.iter().map(|(stream, delay)| (output_stage(stream), *delay)).collect(),
             unmark,
         };
         Ok(Run {
             output_stage: output_stage(first),
-            fan: (!others.is_empty()).then_some(fan),
+            demux: (!others.is_empty()).then_some(demux),
             ..Run::new(&all, options)?
         })
     }
@@ -482,25 +493,28 @@ impl<R: Data> Run<R> {
         watermark: Option<crate::model::Span>,
         events: &mut impl Iterator<Item = (Time, Event<S>)>,
     ) -> Result<Option<(Time, Event<S>)>, Error> {
-        Ok(self.front.insert_on_fast_path(self.ports.find(input)?, watermark, events))
+        Ok(self.batcher.insert_on_fast_path(self.handles.find(input)?, watermark, events))
     }
 
     /// For an input whose times are trusted: from now on, its changes to instants after `limit` do not move the event
     /// clock. A caller who can read ahead judges leaps better than the run can.
     pub fn limit_clock<S: Data, K>(&mut self, input: &Input<S, K>, limit: Time) -> Result<(), Error> {
-        self.ports.find(input)?.clock_limit = limit;
+        self.handles.find(input)?.clock_limit = limit;
         Ok(())
     }
 
     /// The clock that the run was started with.
     pub fn clock(&self) -> crate::Clock {
-        self.front.intake.clocks.clock
+        self.batcher.intake.clocks.clock
     }
 
     /// The two things that seal an input: its latest sync, and the clock less what the level remembers.
     pub fn seals<S: Data, K>(&mut self, input: &Input<S, K>) -> Result<(Time, Time), Error> {
-        let intake = &self.front.intake;
-        Ok((intake.synced[self.ports.find(input)?.inlet.index], intake.clocks.frontier(Time::NEG_INFINITY).sealed))
+        let intake = &self.batcher.intake;
+        Ok((
+            intake.synced[self.handles.find(input)?.input_buffer.index],
+            intake.clocks.frontier(Time::NEG_INFINITY).sealed,
+        ))
     }
 
     /// The totals of the nth result. Those of the inputs and of state are the whole run's.
@@ -515,23 +529,23 @@ impl<R: Data> Run<R> {
     /// # Panics
     /// If there is no such result.
     pub fn output_stage(&mut self, result: usize) -> &mut OutputStage<R> {
-        match (&mut self.fan, result.checked_sub(1)) {
-            (Some(fan), Some(other)) => &mut fan.others[other].0,
+        match (&mut self.demux, result.checked_sub(1)) {
+            (Some(demux), Some(other)) => &mut demux.others[other].0,
             _ => &mut self.output_stage,
         }
     }
 
     /// Ends the open step, unless a message that arrives after `time` could still join it.
     pub fn end_steps_through(&mut self, time: Time) {
-        if self.front.steps.latest_step() <= time {
-            self.front.end_step(&mut self.ports);
+        if self.batcher.steps.latest_step() <= time {
+            self.batcher.end_step(&mut self.handles);
         }
     }
 
     /// A [`sync`](Self::sync) that joins the open step and does not count as a message, such as a watermark or the end
     /// of an input.
     pub fn seal<S: Data, K>(&mut self, input: &Input<S, K>, time: Time) -> Result<(), Error> {
-        self.front.intake.sync(self.ports.find(input)?.inlet.index, time);
+        self.batcher.intake.sync(self.handles.find(input)?.input_buffer.index, time);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Deals an engine's response out to the several results of one run.
+//! Splits an engine's response among the several results of one run.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(crate) struct OutputDemux<R> {
 }
 
 impl<R: Data> OutputDemux<R> {
-    /// Each result is told every row error, so that all stop at one step. The first counts the state of all.
+    /// Each result is given every row error, so that all stop at one step. The first counts the state of all.
     pub fn take(
         &mut self,
         first: &mut OutputStage<R>,

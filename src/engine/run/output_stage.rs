@@ -47,13 +47,15 @@ struct Tally {
 }
 
 impl Tally {
-    /// Counts what one step has said. `arrival` is `None` if its latencies are left out.
+    /// Counts what one step has emitted. `arrival` is `None` if its latencies are left out.
     #[inline]
     fn count<R>(&mut self, buffer: &[(Time, Change<R>)], retractions: usize, was_due: Time, arrival: Option<i64>) {
         let (retractions, inserts) = buffer.split_at(retractions);
         self.retractions += retractions.len() as u64;
         self.inserts += inserts.len() as u64;
-        retractions.iter().for_each(|(_, change)| self.corrections += u64::from(change.sync_time() < was_due));
+        for (_, change) in retractions.iter() {
+            self.corrections += u64::from(change.sync_time() < was_due);
+        }
         for (_, Change { start, .. }) in inserts {
             if *start < was_due {
                 self.corrections += 1;
@@ -85,8 +87,12 @@ impl<R: Data> OutputStage<R> {
     pub(crate) fn take(&mut self, schedule: &Arc<Schedule>, mut response: Response<R>) -> Result<(), Error> {
         let (taken, outcome) = self.take_faults(schedule, response.faults, &mut response.sizes);
         let schedule = schedule.held_back(self.facts.lag);
-        let (steps, mut changes, mut ended) = (&schedule.steps[..taken], response.changes.into_iter(), 0);
-        self.log.iter_mut().for_each(|log| log.steps.extend(steps));
+        let steps = &schedule.steps[..taken];
+        let mut changes = response.changes.into_iter();
+        let mut ended = 0;
+        if let Some(log) = &mut self.log {
+            log.steps.extend(steps);
+        }
         self.buffer.sync(self.frontier.sealed, &schedule, taken);
         for (number, &index) in schedule.measured.iter().enumerate() {
             let Some(through @ [.., measured]) = steps.get(..=index as usize) else { break };
@@ -94,10 +100,14 @@ impl<R: Data> OutputStage<R> {
             self.measure(measured.arrival, response.sizes.iter().fold(self.gate.size(), |sum, of| sum + of[number]));
         }
         self.end_steps(steps, ended, &mut changes);
-        outcome.inspect(|()| changes.for_each(|of_open_step| self.gate.push(of_open_step.change)))
+        outcome?;
+        for of_open_step in changes {
+            self.gate.push(of_open_step.change);
+        }
+        Ok(())
     }
 
-    /// Gives how many steps come before the first that seals an error, and adds to `sizes` those of the ledger.
+    /// Returns how many steps come before the first that seals an error, and adds to `sizes` those of the ledger.
     fn take_faults(
         &mut self,
         schedule: &Schedule,
@@ -107,23 +117,34 @@ impl<R: Data> OutputStage<R> {
         if faults.is_empty() && self.faults.size().entries == 0 {
             return (schedule.steps.len(), Ok(()));
         }
-        let (mut faults, own_sizes) = (faults.into_iter().peekable(), sizes.push_mut(Vec::new()));
+        let mut faults = faults.into_iter().peekable();
+        let own_sizes = sizes.push_mut(Vec::new());
         for (index, step) in (0..).zip(&schedule.steps) {
-            faults.peeking_take_while(|fault| fault.step == index).for_each(|fault| self.faults.apply(fault.change));
+            for fault in faults.peeking_take_while(|fault| fault.step == index) {
+                self.faults.apply(fault.change);
+            }
             if let Err(error) = self.faults.advance(step.frontier) {
                 return (index as usize, Err(Error::Row(error)));
             }
-            own_sizes.extend((schedule.measured.get(own_sizes.len()) == Some(&index)).then(|| self.faults.size()));
+            if schedule.measured.get(own_sizes.len()) == Some(&index) {
+                own_sizes.push(self.faults.size());
+            }
         }
-        faults.for_each(|of_open_step| self.faults.apply(of_open_step.change));
+        for of_open_step in faults {
+            self.faults.apply(of_open_step.change);
+        }
         (schedule.steps.len(), Ok(()))
     }
 
     fn measure(&mut self, arrival: Time, size: Size) {
         self.peak.entries = self.peak.entries.max(size.entries);
         self.peak.bytes = self.peak.bytes.max(size.bytes);
-        self.log.iter_mut().for_each(|log| log.sizes.push((arrival, size)));
-        self.sizes.iter_mut().for_each(|sizes| sizes.push(size));
+        if let Some(log) = &mut self.log {
+            log.sizes.push((arrival, size));
+        }
+        if let Some(sizes) = &mut self.sizes {
+            sizes.push(size);
+        }
         self.retained = size;
     }
 
@@ -143,8 +164,12 @@ impl<R: Data> OutputStage<R> {
                 };
             }
             let before = steps.get(index.wrapping_sub(1)).map_or(first, |step| step.frontier);
-            let Some(&Step { arrival, frontier }) = steps.get(index) else { return self.frontier = before };
-            let (already, buffer) = (self.buffer.changes.len(), &mut self.buffer.changes);
+            let Some(&Step { arrival, frontier }) = steps.get(index) else {
+                self.frontier = before;
+                return;
+            };
+            let already = self.buffer.changes.len();
+            let buffer = &mut self.buffer.changes;
             let retractions = self.gate.end_step(changes, index as u32, frontier.due, arrival, buffer);
             debug_assert!(buffer[already..].iter().all(|(_, change)| self.facts.allow(change, before.sealed)));
             let timed_arrival = arrival.ticks().filter(|_| frontier.sealed < Time::INFINITY);
@@ -154,7 +179,7 @@ impl<R: Data> OutputStage<R> {
     }
 
     /// Ends steps from `index` on for as long as each is quiet or [replaces](replacements) results on time, as most of
-    /// an aggregate's do. Gives the first that it leaves.
+    /// an aggregate's do. Returns the first that it leaves.
     #[inline(never)]
     fn pass_replacements(
         &mut self,
@@ -162,7 +187,9 @@ impl<R: Data> OutputStage<R> {
         mut index: usize,
         changes: &mut vec::IntoIter<Stamped<R>>,
     ) -> usize {
-        let (mut rest, buffer, mut latency) = (changes.as_slice(), &mut self.buffer.changes, 0);
+        let mut rest = changes.as_slice();
+        let buffer = &mut self.buffer.changes;
+        let mut latency = 0;
         while let Some(next) = rest.first()
             && let Some([before, step]) = steps.get((next.step as usize).wrapping_sub(1)..=next.step as usize)
             && let (instant, Some(arrival)) = (next.change.new_end, step.arrival.ticks())
@@ -172,14 +199,19 @@ impl<R: Data> OutputStage<R> {
         {
             debug_assert!(rest[..2 * pairs].iter().all(|own| self.facts.allow(&own.change, before.frontier.sealed)));
             latency += (i128::from(arrival) - i128::from(instant.raw())) * pairs as i128;
-            (index, rest) = (next.step as usize + 1, &rest[2 * pairs..]);
+            index = next.step as usize + 1;
+            rest = &rest[2 * pairs..];
         }
         let passed = changes.len() - rest.len();
-        passed.checked_sub(1).map(|last| changes.nth(last));
-        let (pairs, tally) = (passed as u64 / 2, &mut self.tally);
-        (tally.inserts, tally.retractions) = (tally.inserts + pairs, tally.retractions + pairs);
-        (tally.first_answers, tally.first_answer_latency) =
-            (tally.first_answers + pairs, tally.first_answer_latency + latency);
+        if passed > 0 {
+            changes.nth(passed - 1);
+        }
+        let pairs = passed as u64 / 2;
+        let tally = &mut self.tally;
+        tally.inserts += pairs;
+        tally.retractions += pairs;
+        tally.first_answers += pairs;
+        tally.first_answer_latency += latency;
         index
     }
 
@@ -210,8 +242,9 @@ impl<R: Data> OutputStage<R> {
         let stored::OutputStage { frontier, held, output, faults, counts, first_answer_latency, peak } = saved;
         let [inserts, retractions, corrections, first_answers] = counts;
         self.tally = Tally { inserts, retractions, corrections, first_answers, first_answer_latency };
-        (self.frontier, self.buffer, (self.peak.entries, self.peak.bytes)) =
-            (frontier, OutputBuffer::from_iter(output), peak);
+        self.frontier = frontier;
+        self.buffer = OutputBuffer::from_iter(output);
+        (self.peak.entries, self.peak.bytes) = peak;
         self.faults.restore(faults);
         self.gate.restore(held, frontier.due);
     }

@@ -18,7 +18,7 @@ use crate::stream::graph::state_ids::StateIds;
 /// A run's state between two steps, as [`Run::save`] returns it. It is part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
 pub struct SavedRun {
-    pub(crate) front: stored::InputBatcher,
+    pub(crate) batcher: stored::InputBatcher,
     /// A [`stored::Input`] for each source.
     pub(crate) inputs: Vec<Bytes>,
     /// For each source, unless its times are trusted. Format 1 has none.
@@ -45,7 +45,7 @@ impl Options {
 
 impl<R: Data> Run<R> {
     fn output_stages(&mut self) -> impl Iterator<Item = &mut OutputStage<R>> {
-        let others = self.fan.iter_mut().flat_map(|fan| &mut fan.others);
+        let others = self.demux.iter_mut().flat_map(|demux| &mut demux.others);
         iter::once(&mut self.output_stage).chain(others.map(|(output_stage, _)| output_stage))
     }
 }
@@ -55,12 +55,12 @@ impl<R: Data> Run<R> {
     /// Whether a message with this arrival would begin a step, so that the run can be saved before it.
     #[inline]
     pub fn ends_before(&self, arrival: Time) -> bool {
-        self.front.steps.are_before(arrival)
+        self.batcher.steps.are_before(arrival)
     }
 
     /// How many messages the inputs have been given.
     pub fn messages(&self) -> u64 {
-        self.ports.iter().map(|port| port.messages()).sum()
+        self.handles.iter().map(|handle| handle.messages()).sum()
     }
 
     /// Ends the open step, and returns the run's whole state.
@@ -70,7 +70,7 @@ impl<R: Data> Run<R> {
     pub fn save(&mut self) -> Result<SavedRun, Error> {
         self.check()?;
         let mut computed = None;
-        if self.front.steps.have_begun() {
+        if self.batcher.steps.have_begun() {
             self.step()?;
             let operators = self.guarded(|run| run.engine.save(run.frontier))?;
             let output_stages: codec::Result<_> =
@@ -81,10 +81,10 @@ impl<R: Data> Run<R> {
                 output_stages: output_stages.map_err(unwritable)?,
             });
         }
-        let inputs: codec::Result<_> = self.ports.iter().map(|port| port.save()).collect();
-        let guards = self.ports.iter_mut().map(|port| *port.guard()).collect();
+        let inputs: codec::Result<_> = self.handles.iter().map(|handle| handle.save()).collect();
+        let guards = self.handles.iter_mut().map(|handle| *handle.guard()).collect();
         Ok(SavedRun {
-            front: self.front.save(),
+            batcher: self.batcher.save(),
             inputs: inputs.map_err(unwritable)?,
             guards,
             ids: Some(self.graph.state_ids()),
@@ -99,7 +99,7 @@ impl<R: Data> Run<R> {
     /// [`Error::Checkpoint`] if the state is of other inputs or operators, or of rows with another
     /// [schema](crate::Stream::with_schema).
     pub fn restore(&mut self, saved: SavedRun) -> Result<(), Error> {
-        let SavedRun { mut front, inputs, guards, ids: saved_ids, mut computed } = saved;
+        let SavedRun { mut batcher, inputs, guards, ids: saved_ids, mut computed } = saved;
         let own_ids = self.graph.state_ids();
         let places = match_inputs(&own_ids, saved_ids.as_ref(), inputs.len())?;
         if let (Some(computed), Some(saved_ids)) = (&mut computed, &saved_ids) {
@@ -107,18 +107,18 @@ impl<R: Data> Run<R> {
             computed.operators = match_operators(&own_ids, &self.operators, saved_ids, entries)?;
         }
 
-        let saved_syncs = std::mem::replace(&mut front.synced, self.front.intake.synced.clone());
-        for ((port, synced), place) in self.ports.iter_mut().zip(&mut front.synced).zip(places) {
+        let saved_syncs = std::mem::replace(&mut batcher.synced, self.batcher.intake.synced.clone());
+        for ((handle, synced), place) in self.handles.iter_mut().zip(&mut batcher.synced).zip(places) {
             let Some(place) = place else { continue };
-            port.restore(&inputs[place]).map_err(incompatible)?;
+            handle.restore(&inputs[place]).map_err(incompatible)?;
             if let Some(&saved) = saved_syncs.get(place) {
                 *synced = saved;
             }
-            if let (Some(guard), Some(&Some(saved))) = (port.guard(), guards.get(place)) {
+            if let (Some(guard), Some(&Some(saved))) = (handle.guard(), guards.get(place)) {
                 *guard = saved;
             }
         }
-        self.front.restore(front);
+        self.batcher.restore(batcher);
 
         let Some(Computed { frontier, operators, output_stages }) = computed else { return Ok(()) };
         let results = self.output_stages().count();
@@ -129,8 +129,8 @@ impl<R: Data> Run<R> {
             output_stage.restore(codec::decode(saved).map_err(incompatible)?);
         }
         // The rows of constants were in the first step.
-        for port in self.ports.iter_mut() {
-            drop(port.take_changes());
+        for handle in self.handles.iter_mut() {
+            drop(handle.take_changes());
         }
         self.frontier = frontier;
         self.guarded(|run| run.engine.load(operators, frontier))

@@ -26,9 +26,9 @@ pub(super) fn names(graph: &Graph) -> Vec<String> {
 impl<R: Data> Run<R> {
     /// What each input, gate and operator holds, as of the latest batch that has been computed.
     pub fn state_sizes(&self) -> impl Iterator<Item = StateSize<'_>> {
-        let inputs = self.ports.iter().map(|port| port.holding());
+        let inputs = self.handles.iter().map(|handle| handle.state_size());
         let inputs = inputs.map(|(name, size)| StateSize { part: ["ids of the input", name], worker: 0, size });
-        let others = self.fan.iter().flat_map(|fan| &fan.others).map(|(output_stage, _)| output_stage);
+        let others = self.demux.iter().flat_map(|demux| &demux.others).map(|(output_stage, _)| output_stage);
         let gates = others.chain([&self.output_stage]).map(|output_stage| output_stage.size());
         let gates = gates.map(|size| StateSize { part: ["results that are not yet due", ""], worker: 0, size });
         let operators = self.engine.state_sizes().iter().enumerate().flat_map(move |(worker, sizes)| {

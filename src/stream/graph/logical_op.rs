@@ -1,4 +1,4 @@
-//! What each operator of a graph means, with its row types erased.
+//! What each operator of a graph computes, with its row types erased.
 //!
 //! The engines that check the incremental one read a graph through these. They are compiled once,
 //! and not again for each of a user's row types and closures.
@@ -15,7 +15,7 @@ use crate::model::{Change, Data, History, Span, Time};
 use crate::operators::Frontier;
 use crate::operators::flat_map::Fault;
 
-#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "each engine reads only its part"))]
+#[cfg_attr(not(feature = "laws"), allow(dead_code, reason = "each engine reads only its part"))]
 pub(crate) enum LogicalOp {
     /// An input, or a constant with these rows.
     Source(Vec<AnyRow>),
@@ -27,11 +27,11 @@ pub(crate) enum LogicalOp {
         keys: [KeyOf; 2],
         pair: Box<PairOf>,
     },
-    /// `summary` is given a key's valid rows, sorted, and `new_bag` does the same bit by bit.
+    /// `summary` is given a key's valid rows, sorted, and `new_accumulator` does the same bit by bit.
     Reduce {
         key: KeyOf,
         summary: Box<SummaryOf>,
-        new_bag: Box<dyn Fn() -> Box<dyn AnyBag>>,
+        new_accumulator: Box<dyn Fn() -> Box<dyn AnyAccumulator>>,
     },
     /// `events` is given a key and its rows with their starts, sorted, and `new_machine` does the same turn by turn.
     Scan {
@@ -40,8 +40,8 @@ pub(crate) enum LogicalOp {
         new_machine: Box<MachineOf>,
     },
     /// The input, with the ends hidden that are not yet due at a block so much longer.
-    Veil(Span),
-    /// What a user's operator has said once it has been given a history, and then a frontier.
+    DelayEnds(Span),
+    /// What a user's operator has emitted once it has been given a history, and then a frontier.
     Custom(Box<OutputOf>),
 }
 
@@ -55,18 +55,18 @@ type MachineOf = dyn Fn(&AnyRow) -> Box<dyn AnyMachine>;
 type OutputOf = dyn Fn(&History<AnyRow>, Frontier) -> Result<History<AnyRow>, String>;
 
 /// An aggregate's state, over the rows of one key.
-#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]
-pub(crate) trait AnyBag {
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the differential engine uses it"))]
+pub(crate) trait AnyAccumulator {
     fn add(&mut self, row: &AnyRow);
     fn remove(&mut self, row: &AnyRow);
     fn result(&self, key: &AnyRow) -> Option<AnyRow>;
 }
 
 /// A machine, in its state for one key.
-#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the twin uses it"))]
+#[cfg_attr(not(feature = "differential"), allow(dead_code, reason = "only the differential engine uses it"))]
 pub(crate) trait AnyMachine {
     fn timer(&self) -> Option<Time>;
-    /// What it says of an event's row, or with none of its timer.
+    /// What it emits for an event's row or, if there is none, for its timer.
     fn turn(&mut self, now: Time, row: Option<&AnyRow>) -> Vec<Change<AnyRow>>;
 }
 

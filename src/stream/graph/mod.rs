@@ -42,8 +42,8 @@ pub(crate) struct Node {
     pub schema: Schema,
     /// The schema of each input as it was written, which a shortcut does not change.
     pub input_schemas: Vec<Schema>,
-    pub logic: Arc<dyn OperatorFactory>,
-    /// Why the query cannot run, if this node was given a senseless argument.
+    pub factory: Arc<dyn OperatorFactory>,
+    /// Why the query cannot run, if this node was given an invalid argument.
     pub invalid: Option<String>,
     /// A faster node with the same output. Only timely takes it, so that the other engines check it.
     pub shortcut: Option<Arc<Node>>,
@@ -103,9 +103,9 @@ pub(crate) enum Kind {
     Union,
     Join(Reach),
     Reduce,
-    Hops,
+    HoppingAggregate,
     Scan(StateBound),
-    Veil,
+    DelayEnds,
     Custom,
 }
 
@@ -127,18 +127,18 @@ pub enum StateBound {
 /// One operator, as each engine runs it.
 pub(crate) trait OperatorFactory: Send + Sync {
     /// For a source: where its messages come in.
-    fn port(&self, _input_index: usize, _facts: Facts) -> Option<Box<dyn AnyInputHandle>> {
+    fn input_handle(&self, _input_index: usize, _facts: Facts) -> Option<Box<dyn AnyInputHandle>> {
         None
     }
 
-    /// Adds the incremental operator to a worker's. A source's one input is its port.
-    fn wire(&self, inputs: Vec<Edge>, wiring: &mut Pipeline) -> Edge;
+    /// Adds the incremental operator to a worker's. A source's one input is what its handle has accepted.
+    fn add_to(&self, inputs: Vec<Edge>, pipeline: &mut Pipeline) -> Edge;
 
     /// What the other engines compute.
-    fn meaning(&self) -> LogicalOp;
+    fn logical_op(&self) -> LogicalOp;
 
     /// For a `reduce` or a `scan`: a node that hides its ends for `delay` longer.
-    fn veil(&self, _own_node: &Arc<Node>, _delay: crate::model::Span) -> Option<Node> {
+    fn delay_ends(&self, _own_node: &Arc<Node>, _delay: crate::model::Span) -> Option<Node> {
         None
     }
 }
@@ -146,7 +146,10 @@ pub(crate) trait OperatorFactory: Send + Sync {
 impl Kind {
     /// Whether it is an operator that keeps state. The ids that an input keeps are the intake's.
     pub fn has_state(self) -> bool {
-        matches!(self, Kind::Join(_) | Kind::Reduce | Kind::Hops | Kind::Scan(_) | Kind::Veil | Kind::Custom)
+        matches!(
+            self,
+            Kind::Join(_) | Kind::Reduce | Kind::HoppingAggregate | Kind::Scan(_) | Kind::DelayEnds | Kind::Custom
+        )
     }
 }
 
@@ -158,12 +161,12 @@ impl NodeId {
 }
 
 impl Node {
-    pub fn new(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, logic: impl OperatorFactory + 'static) -> Node {
-        Node::with_factory(kind, facts, inputs, Arc::new(logic))
+    pub fn new(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, factory: impl OperatorFactory + 'static) -> Node {
+        Node::with_factory(kind, facts, inputs, Arc::new(factory))
     }
 
     /// The part of `new` that is compiled only once.
-    fn with_factory(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, logic: Arc<dyn OperatorFactory>) -> Node {
+    fn with_factory(kind: Kind, facts: Facts, inputs: Vec<Arc<Node>>, factory: Arc<dyn OperatorFactory>) -> Node {
         let input_schemas = Vec::from_iter(inputs.iter().map(|input| input.schema.clone()));
         Node {
             id: NodeId::next(),
@@ -173,7 +176,7 @@ impl Node {
             label: String::new(),
             facts,
             inputs: inputs.into(),
-            logic,
+            factory,
             invalid: None,
             shortcut: None,
             format_1: None,
@@ -219,7 +222,8 @@ impl Graph {
     }
 
     fn search(result: &Arc<Node>, version: fn(&Arc<Node>) -> Arc<Node>) -> Graph {
-        let (mut found, mut to_visit) = (BTreeMap::new(), vec![version(result)]);
+        let mut found = BTreeMap::new();
+        let mut to_visit = vec![version(result)];
         while let Some(node) = to_visit.pop() {
             if found.insert(node.id, Arc::clone(&node)).is_none() {
                 to_visit.extend(node.inputs.iter().map(version));
@@ -240,10 +244,11 @@ impl Graph {
         self.nodes().filter(|node| node.inputs.is_empty())
     }
 
-    /// Makes a value for each node from those of its inputs, and gives the result's. `sources` has
+    /// Makes a value for each node from those of its inputs, and returns the result's. `sources` has
     /// one input for each source, in order.
     pub fn fold<T: Clone>(&self, sources: Vec<T>, mut make: impl FnMut(&Node, Vec<T>) -> T) -> T {
-        let (mut sources, mut made) = (sources.into_iter(), BTreeMap::<NodeId, T>::new());
+        let mut sources = sources.into_iter();
+        let mut made = BTreeMap::<NodeId, T>::new();
         for node in self.nodes() {
             let inputs = match node.inputs.as_slice() {
                 [] => sources.next().into_iter().collect(),

@@ -71,9 +71,9 @@ fn name(node: &Node, read: u64) -> Option<String> {
         Kind::Constant | Kind::FlatMap | Kind::AlterLifetime | Kind::Union => return None,
         Kind::Log { .. } | Kind::Changes { .. } => return Some(node.label.clone()),
         Kind::Join(_) => "join",
-        Kind::Reduce | Kind::Hops => "reduce",
+        Kind::Reduce | Kind::HoppingAggregate => "reduce",
         Kind::Scan(_) => "scan",
-        Kind::Veil => "delay",
+        Kind::DelayEnds => "delay",
         Kind::Custom => "custom",
     };
     Some(format!("{kind}-{read:016x}"))

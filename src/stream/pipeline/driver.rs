@@ -16,44 +16,44 @@ pub(crate) struct OperatorInstance {
     pub number: usize,
     pub lag: Span,
     pub share: Share,
-    pub player: Box<dyn AnyOperatorDriver>,
+    pub driver: Box<dyn AnyOperatorDriver>,
 }
 
 impl OperatorInstance {
-    /// Does an epoch's task, and gives the output.
+    /// Does an epoch's task, and returns the output.
     pub fn perform(&mut self, task: &Task, batches: Vec<Erased>, report: &mut Report) -> Erased {
-        let OperatorInstance { number, lag, share, player } = self;
+        let OperatorInstance { number, lag, share, driver } = self;
         let outcome = match task {
             Task::Save(frontier) => {
-                let saved = report.account.saved.entry(*number).or_insert(Entries::new(player.kind()));
-                player.save(frontier.held_back(*lag), saved).map_err(unwritable)
+                let saved = report.stats.saved.entry(*number).or_insert(Entries::new(driver.kind()));
+                driver.save(frontier.held_back(*lag), saved).map_err(unwritable)
             }
             Task::Load(of, chunk) if of == number => {
-                Entry::each_of(chunk, *share, &mut |entry| player.load(entry)).map_err(incompatible)
+                Entry::each_of(chunk, *share, &mut |entry| driver.load(entry)).map_err(incompatible)
             }
             Task::Resume(frontier) => {
-                player.resume(frontier.held_back(*lag));
+                driver.resume(frontier.held_back(*lag));
                 Ok(())
             }
-            Task::Play(_) | Task::Load(..) => Ok(()),
+            Task::Process(_) | Task::Load(..) => Ok(()),
         };
         if let Err(error) = outcome {
-            report.account.failure.get_or_insert(Failure::Checkpoint(error.to_string()));
+            report.stats.failure.get_or_insert(Failure::Checkpoint(error.to_string()));
         }
         let (mut output, sizes) = match task {
-            Task::Play(schedule) => player.play(&schedule.held_back(*lag), batches),
-            _ => player.play(&Schedule::default(), batches),
+            Task::Process(schedule) => driver.process(&schedule.held_back(*lag), batches),
+            _ => driver.process(&Schedule::default(), batches),
         };
-        if let Some(why) = player.failure() {
-            report.account.failure.get_or_insert_with(|| Failure::Operator(why.to_owned()));
+        if let Some(why) = driver.failure() {
+            report.stats.failure.get_or_insert_with(|| Failure::Operator(why.to_owned()));
             // Its output may be inconsistent, so later operators must not see it.
-            output = player.play(&Schedule::default(), Vec::new()).0;
+            output = driver.process(&Schedule::default(), Vec::new()).0;
         }
         if !sizes.is_empty() {
             report.sizes.push(sizes);
         }
-        report.account.worker = share.own;
-        report.account.sizes.insert(*number, player.size());
+        report.stats.worker = share.own;
+        report.stats.sizes.insert(*number, driver.size());
         output
     }
 }
@@ -63,11 +63,11 @@ pub(crate) struct OperatorDriver<O> {
     expected_output: usize,
 }
 
-/// A player, whatever its operator.
+/// An [`OperatorDriver`] with its operator's type erased.
 pub(crate) trait AnyOperatorDriver {
     fn kind(&self) -> &'static str;
-    /// Gives the output, and the size after each step that is measured.
-    fn play(&mut self, schedule: &Schedule, batches: Vec<Erased>) -> (Erased, Vec<Size>);
+    /// Returns the output, and the size after each step that is measured.
+    fn process(&mut self, schedule: &Schedule, batches: Vec<Erased>) -> (Erased, Vec<Size>);
     fn failure(&self) -> Option<&str>;
     fn size(&self) -> Size;
     fn save(&self, frontier: Frontier, entries: &mut Entries) -> codec::Result<()>;
@@ -86,18 +86,19 @@ impl<O: KeyedOperator> AnyOperatorDriver for OperatorDriver<O> {
         O::KIND
     }
 
-    fn play(&mut self, schedule: &Schedule, batches: Vec<Erased>) -> (Erased, Vec<Size>) {
-        let (operator, mut output) = (&mut self.operator, Batch::with_capacity(self.expected_output));
+    fn process(&mut self, schedule: &Schedule, batches: Vec<Erased>) -> (Erased, Vec<Size>) {
+        let operator = &mut self.operator;
+        let mut output = Batch::with_capacity(self.expected_output);
         let mut input = merge(batches.into_iter().map(unerase).collect(), O::rank).into_iter();
         let mut sizes = Vec::with_capacity(schedule.measured.len());
         for &measured in &schedule.measured {
             let count = input.as_slice().partition_point(|stamped| stamped.step <= measured);
-            play_steps(operator, &mut input, count, &schedule.steps[..=measured as usize], &mut output);
-            operator.tidy(schedule.steps[measured as usize].frontier.sealed);
+            process_steps(operator, &mut input, count, &schedule.steps[..=measured as usize], &mut output);
+            operator.compact(schedule.steps[measured as usize].frontier.sealed);
             sizes.push(operator.size());
         }
         let count = input.len();
-        play_steps(operator, &mut input, count, &schedule.steps, &mut output);
+        process_steps(operator, &mut input, count, &schedule.steps, &mut output);
         self.expected_output = output.changes.len() + output.changes.len() / 4;
         (Rc::new(output.changes), sizes)
     }
@@ -121,13 +122,13 @@ impl<O: KeyedOperator> AnyOperatorDriver for OperatorDriver<O> {
     fn resume(&mut self, frontier: Frontier) {
         // Through the one place that calls `advance`, so that it stays inlined there.
         let steps = [Step { arrival: frontier.sealed, frontier }];
-        play_steps(&mut self.operator, &mut Vec::new().into_iter(), 0, &steps, &mut Batch::with_capacity(0));
+        process_steps(&mut self.operator, &mut Vec::new().into_iter(), 0, &steps, &mut Batch::with_capacity(0));
     }
 }
 
 /// Applies the next `count` changes of `input`, and ends those of `steps` that `output` has not passed.
 #[inline(never)]
-fn play_steps<O: KeyedOperator>(
+fn process_steps<O: KeyedOperator>(
     operator: &mut O,
     input: &mut std::vec::IntoIter<Stamped<O::Input>>,
     mut count: usize,

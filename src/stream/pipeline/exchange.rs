@@ -26,7 +26,7 @@ enum Content {
 type Shared = dyn Any + Send + Sync;
 
 fn typed<T: Any + Send + Sync>(value: Arc<Shared>) -> Arc<T> {
-    value.downcast().expect("a parcel is opened by the operator that packed it")
+    value.downcast().expect("a batch is opened by the operator that packed it")
 }
 
 impl ExchangeBatch {

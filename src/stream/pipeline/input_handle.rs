@@ -18,7 +18,7 @@ pub(crate) type Eraser = fn(Erased) -> Vec<Stamped<AnyRow>>;
 const MAX_LEAPS_KEPT: usize = 100;
 
 pub(crate) struct InputHandle<R> {
-    pub inlet: InputBuffer<R>,
+    pub input_buffer: InputBuffer<R>,
     /// Present if the input's events have ids.
     pub ids: Option<Ids<R>>,
     pub watermark: Option<Span>,
@@ -33,7 +33,7 @@ pub(crate) struct InputHandle<R> {
 }
 
 impl<R> InputHandle<R> {
-    /// Judges the sync time of the message that is about to be given, and says whether it is confirmed.
+    /// Judges the sync time of the message that is about to be given, and returns whether it is confirmed.
     #[inline]
     pub fn judge(&mut self, intake: &mut Intake, arrival: Time, time: Time) -> bool {
         let Some(guard) = &mut self.guard else {
@@ -49,29 +49,31 @@ impl<R> InputHandle<R> {
     }
 }
 
-/// The ports of a graph's sources, in order.
+/// The handles of a graph's sources, in order.
 pub(crate) struct InputHandles(Vec<(NodeId, Box<dyn AnyInputHandle>)>);
 
 impl InputHandles {
     pub fn of(graph: &Graph) -> InputHandles {
         let sources = graph.sources().enumerate();
         InputHandles(
-            sources.filter_map(|(index, source)| Some((source.id, source.logic.port(index, source.facts)?))).collect(),
+            sources
+                .filter_map(|(index, source)| Some((source.id, source.factory.input_handle(index, source.facts)?)))
+                .collect(),
         )
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &dyn AnyInputHandle> {
-        self.0.iter().map(|(_, port)| &**port)
+        self.0.iter().map(|(_, handle)| &**handle)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut dyn AnyInputHandle> {
-        self.0.iter_mut().map(|(_, port)| &mut **port)
+        self.0.iter_mut().map(|(_, handle)| &mut **handle)
     }
 
     #[inline]
     pub fn find<R: Data, K>(&mut self, input: &Input<R, K>) -> Result<&mut InputHandle<R>, Error> {
-        let port = self.0.iter_mut().find(|(id, _)| *id == input.id());
-        port.and_then(|(_, port)| (&mut **port as &mut dyn Any).downcast_mut()).ok_or_else(|| {
+        let handle = self.0.iter_mut().find(|(id, _)| *id == input.id());
+        handle.and_then(|(_, handle)| (&mut **handle as &mut dyn Any).downcast_mut()).ok_or_else(|| {
             Error::Invalid(format!(
                 "the query does not read the input `{}`; build it on that input's stream",
                 input.name()
@@ -80,18 +82,18 @@ impl InputHandles {
     }
 }
 
-/// A port, whatever its rows.
+/// An [`InputHandle`] with its row type erased.
 pub(crate) trait AnyInputHandle: Any {
     fn has_ids(&self) -> bool;
     fn messages(&self) -> u64;
     fn guard(&mut self) -> &mut Option<LeapGuard>;
-    /// Frees what the seal has passed, and gives the size of the rest.
+    /// Frees what the seal has passed, and returns the size of the rest.
     fn end_step(&mut self, intake: &mut Intake) -> Size;
     /// The changes accepted since the last call, as a `Vec<Stamped<R>>`.
     fn take_changes(&mut self) -> Erased;
     fn eraser(&self) -> Eraser;
     /// Its input's name, and what it holds.
-    fn holding(&self) -> (&str, Size);
+    fn state_size(&self) -> (&str, Size);
     fn save(&self) -> codec::Result<Bytes>;
     fn restore(&mut self, saved: &[u8]) -> codec::Result<()>;
 }
@@ -111,32 +113,33 @@ impl<R: Data> AnyInputHandle for InputHandle<R> {
 
     fn end_step(&mut self, intake: &mut Intake) -> Size {
         self.ids.as_mut().map_or_else(Size::default, |ids| {
-            ids.expire(intake, &mut self.inlet);
+            ids.expire(intake, &mut self.input_buffer);
             ids.size(self.heap_bytes)
         })
     }
 
     fn take_changes(&mut self) -> Erased {
-        let next = Batch::with_capacity(self.inlet.accepted.changes.len().next_power_of_two());
-        Rc::new(std::mem::replace(&mut self.inlet.accepted, next).changes)
+        let next = Batch::with_capacity(self.input_buffer.accepted.changes.len().next_power_of_two());
+        Rc::new(std::mem::replace(&mut self.input_buffer.accepted, next).changes)
     }
 
     fn eraser(&self) -> Eraser {
         |changes| map(unerase::<Vec<Stamped<R>>>(changes), |row, _| AnyRow::new(row))
     }
 
-    fn holding(&self) -> (&str, Size) {
-        (&self.inlet.name, self.ids.as_ref().map_or_else(Size::default, |ids| ids.size(self.heap_bytes)))
+    fn state_size(&self) -> (&str, Size) {
+        (&self.input_buffer.name, self.ids.as_ref().map_or_else(Size::default, |ids| ids.size(self.heap_bytes)))
     }
 
     fn save(&self) -> codec::Result<Bytes> {
         let ids = self.ids.as_ref().map_or(stored::Ids { known: Vec::new(), waiting: Vec::new() }, Ids::save);
-        codec::encode(&stored::Input { messages: self.messages, ids, refused: self.inlet.refused.clone() })
+        codec::encode(&stored::Input { messages: self.messages, ids, refused: self.input_buffer.refused.clone() })
     }
 
     fn restore(&mut self, saved: &[u8]) -> codec::Result<()> {
         let stored::Input { messages, ids, refused } = codec::decode(saved)?;
-        (self.messages, self.inlet.refused) = (messages, refused);
+        self.messages = messages;
+        self.input_buffer.refused = refused;
         if let Some(own) = &mut self.ids {
             own.restore(ids);
         }

@@ -1,4 +1,4 @@
-//! One worker's operators, and how they are connected. [`lone`](crate::engine::incremental::local_executor) and [`team`](crate::engine::incremental::timely_executor) run them.
+//! One worker's operators, and how they are connected. The local and the timely executor run them.
 
 pub(crate) mod driver;
 pub(crate) mod exchange;
@@ -42,25 +42,25 @@ pub(crate) enum Work {
     /// Maps each batch on its own, where it is.
     Map(Box<BatchMap>),
     /// Waits for all of an epoch's batches. If it is routed, each change first goes to the worker that owns its key.
-    Play(OperatorInstance, Option<Routing>),
+    Process(OperatorInstance, Option<Routing>),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Routing {
-    pub share_out: fn(Erased, Share) -> Vec<ExchangeBatch>,
+    pub partition: fn(Erased, Share) -> Vec<ExchangeBatch>,
     pub open: fn(ExchangeBatch) -> Erased,
 }
 
 impl Pipeline {
-    /// Also gives the result's edge.
+    /// Also returns the result's edge.
     pub fn of(graph: &Graph, share: Share) -> (Pipeline, Edge) {
-        let mut wiring = Pipeline { share, lag: Span::ZERO, stages: Vec::new(), kinds: Vec::new() };
-        let sources = graph.sources().map(|_| wiring.add(Vec::new(), Work::Pass)).collect();
+        let mut pipeline = Pipeline { share, lag: Span::ZERO, stages: Vec::new(), kinds: Vec::new() };
+        let sources = graph.sources().map(|_| pipeline.add(Vec::new(), Work::Pass)).collect();
         let result = graph.fold(sources, |node, inputs| {
-            wiring.lag = node.inputs.iter().map(|input| input.facts.lag).max().unwrap_or(Span::ZERO);
-            node.logic.wire(inputs, &mut wiring)
+            pipeline.lag = node.inputs.iter().map(|input| input.facts.lag).max().unwrap_or(Span::ZERO);
+            node.factory.add_to(inputs, &mut pipeline)
         });
-        (wiring, result)
+        (pipeline, result)
     }
 
     fn add(&mut self, inputs: Vec<Edge>, work: Work) -> Edge {
@@ -77,7 +77,7 @@ impl Pipeline {
         self.share.holds(key)
     }
 
-    pub fn is_lone(&self) -> bool {
+    pub fn is_single_worker(&self) -> bool {
         self.share.workers == 1
     }
 
@@ -99,25 +99,25 @@ impl Pipeline {
         inputs: Vec<Edge>,
         operator: O,
     ) -> Edge {
-        let open = |parcel: ExchangeBatch| -> Erased { Rc::new(parcel.open::<Vec<Stamped<(K, V)>>>()) };
-        let routing = Routing { share_out: share_out::<K, V>, open };
-        self.play(inputs, Box::new(OperatorDriver::new(operator)), Some(routing))
+        let open = |batch: ExchangeBatch| -> Erased { Rc::new(batch.open::<Vec<Stamped<(K, V)>>>()) };
+        let routing = Routing { partition: partition::<K, V>, open };
+        self.process(inputs, Box::new(OperatorDriver::new(operator)), Some(routing))
     }
 
     /// An operator with state, which each worker runs on the changes that it has already.
     pub fn in_place<O: KeyedOperator>(&mut self, inputs: Vec<Edge>, operator: O) -> Edge {
-        self.play(inputs, Box::new(OperatorDriver::new(operator)), None)
+        self.process(inputs, Box::new(OperatorDriver::new(operator)), None)
     }
 
-    fn play(&mut self, inputs: Vec<Edge>, player: Box<dyn AnyOperatorDriver>, routing: Option<Routing>) -> Edge {
-        let post = OperatorInstance { number: self.kinds.len(), lag: self.lag, share: self.share, player };
-        self.kinds.push(post.player.kind());
-        self.add(inputs, Work::Play(post, routing))
+    fn process(&mut self, inputs: Vec<Edge>, driver: Box<dyn AnyOperatorDriver>, routing: Option<Routing>) -> Edge {
+        let instance = OperatorInstance { number: self.kinds.len(), lag: self.lag, share: self.share, driver };
+        self.kinds.push(instance.driver.kind());
+        self.add(inputs, Work::Process(instance, routing))
     }
 }
 
 /// Splits a batch by the worker that owns each key.
-fn share_out<K: Data, V: Data>(batch: Erased, share: Share) -> Vec<ExchangeBatch> {
+fn partition<K: Data, V: Data>(batch: Erased, share: Share) -> Vec<ExchangeBatch> {
     let workers = share.workers;
     let batch = unerase::<Vec<Stamped<(K, V)>>>(batch);
     let mut shares = Vec::from_iter((0..workers).map(|_| Vec::with_capacity(batch.len() / workers * 9 / 8)));

@@ -14,10 +14,10 @@ use crate::stream::graph::{Erased, unerase};
 
 pub(crate) type BatchMap = dyn Fn(Erased, &mut Vec<Stamped<Fault>>) -> Erased;
 
-/// What every worker is told of an epoch.
+/// What every worker is to do in an epoch.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Task {
-    Play(Arc<Schedule>),
+    Process(Arc<Schedule>),
     Save(Frontier),
     /// A chunk of entries, for the nth operator that has state.
     Load(usize, Arc<Bytes>),
@@ -25,12 +25,12 @@ pub(crate) enum Task {
     Resume(Frontier),
 }
 
-/// What one worker's operators have to tell the run of an epoch, beside the output.
+/// What one worker's operators report of an epoch, beside the output.
 #[derive(Default)]
 pub(crate) struct Report {
     pub faults: Vec<Vec<Stamped<Fault>>>,
     pub sizes: Vec<Vec<Size>>,
-    pub account: WorkerStats,
+    pub stats: WorkerStats,
 }
 
 /// The state of one worker's operators at the end of an epoch, each under its number.
@@ -76,7 +76,7 @@ impl<R> Default for Response<R> {
 /// One worker's part of the response to an epoch.
 pub(crate) type Part<R> = (Response<R>, WorkerStats);
 
-/// Whoever does the epochs' work.
+/// An executor: the workers that perform each epoch's task.
 pub(crate) trait Workers<R> {
     /// `changes` has a `Vec<Stamped<_>>` for each source, or is empty.
     fn send(&mut self, task: Task, changes: Vec<Erased>);
@@ -94,13 +94,15 @@ impl Report {
     pub fn map(&mut self, map: &BatchMap, batch: Erased) -> Erased {
         let mut faults = Vec::new();
         let mapped = map(batch, &mut faults);
-        self.faults.extend((!faults.is_empty()).then_some(faults));
+        if !faults.is_empty() {
+            self.faults.push(faults);
+        }
         mapped
     }
 
     pub fn with_output<R: Data>(self, batches: Vec<Erased>) -> Part<R> {
         let changes = merge(batches.into_iter().map(unerase).collect(), |_| 0);
-        (Response { changes, faults: merge(self.faults, |_| 0), sizes: self.sizes }, self.account)
+        (Response { changes, faults: merge(self.faults, |_| 0), sizes: self.sizes }, self.stats)
     }
 }
 

@@ -1,10 +1,11 @@
-//! How one log's events move the frontier while the other inputs stand still, on copies that fit in registers.
+//! The intake's fast path. It tracks how one log's events move the frontier while the other inputs stand still, and
+//! works on a copy of the intake's state that fits in registers.
 
 use super::{Clocks, Intake};
 use crate::model::{Span, Time};
 use crate::operators::Frontier;
 
-pub(crate) trait Pace {
+pub(crate) trait FrontierTracker {
     fn frontier(&self) -> Frontier;
 
     fn begin_step(&mut self, arrival: Time);
@@ -12,26 +13,26 @@ pub(crate) trait Pace {
     /// Takes the start of an event, unless it is late or otherwise needs the whole intake.
     fn take(&mut self, start: Time) -> bool;
 
-    /// Tells the intake what it has taken.
+    /// Writes its state back to the intake.
     fn put_back(self, intake: &mut Intake, input: usize);
 }
 
-/// At any settings.
-pub(crate) struct Any {
+/// The tracker that works at any settings.
+pub(crate) struct General {
     clocks: Clocks,
     synced: Time,
     others: Time,
     watermark: Option<Span>,
 }
 
-impl Any {
+impl General {
     #[inline]
-    pub fn of(intake: &Intake, input: usize, watermark: Option<Span>) -> Any {
+    pub fn of(intake: &Intake, input: usize, watermark: Option<Span>) -> General {
         let (synced, others) = intake.synced_and_others(input);
-        Any { clocks: intake.clocks, synced, others, watermark }
+        General { clocks: intake.clocks, synced, others, watermark }
     }
 
-    /// The same as a steady pace, if it is one.
+    /// The same tracker as a [`Steady`], if its settings allow.
     #[inline]
     pub fn steady(&self) -> Option<Steady> {
         let is_tame = |ticks: &i64| (-TAME..TAME).contains(ticks);
@@ -42,7 +43,7 @@ impl Any {
     }
 }
 
-impl Pace for Any {
+impl FrontierTracker for General {
     #[inline(always)]
     fn frontier(&self) -> Frontier {
         self.clocks.frontier(self.synced.min(self.others))
@@ -79,7 +80,7 @@ pub(crate) struct Steady {
     wait: i64,
 }
 
-impl Pace for Steady {
+impl FrontierTracker for Steady {
     #[inline(always)]
     fn frontier(&self) -> Frontier {
         Frontier { sealed: Time::new(self.highest - self.lag), due: Time::new(self.highest - self.wait) }

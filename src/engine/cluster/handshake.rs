@@ -52,7 +52,7 @@ pub fn check(hosts: &[&str], process: usize, timeout: Duration) -> Result<Vec<St
     Err(Error::Invalid(complaint))
 }
 
-/// Says hello, and gives the other's.
+/// Says hello, and returns the other's.
 fn greet(socket: &TcpStream, own: &Hello, patience: Duration) -> io::Result<Hello> {
     socket.set_nonblocking(false)?;
     socket.set_nodelay(true)?;
@@ -72,8 +72,8 @@ fn call(address: &str, own: &Hello, patience: Duration) -> io::Result<(TcpStream
     greet(&socket, own, patience).map(|hello| (socket, hello))
 }
 
-/// Gives a peer for each host but its own. All meet before any is refused, so that all can say why.
-pub(super) fn meet(
+/// Returns a peer for each host but its own. All connect before any is refused, so that all can say why.
+pub(super) fn connect_all(
     hosts: &[&str],
     process: usize,
     timeout: Duration,
@@ -82,7 +82,9 @@ pub(super) fn meet(
     let mut peers = Vec::from_iter(hosts.iter().map(|_| None));
     // Those that it has met may have met everyone, and would otherwise blame this one.
     gather(&mut peers, hosts, process, timeout, fingerprint).inspect_err(|error| {
-        peers.iter().flatten().for_each(|peer| drop(frames::write(&peer.socket, &Frame::Failed(error.to_string()))));
+        for peer in peers.iter().flatten() {
+            drop(frames::write(&peer.socket, &Frame::Failed(error.to_string())));
+        }
     })?;
     Ok(peers)
 }
@@ -94,7 +96,8 @@ fn gather(
     timeout: Duration,
     fingerprint: &Fingerprint,
 ) -> Result<(), Error> {
-    let (addresses, began) = (check(hosts, process, timeout)?, Instant::now());
+    let addresses = check(hosts, process, timeout)?;
+    let began = Instant::now();
     let name = |peer: usize| format!("process {peer} at {}", addresses.get(peer).map_or("an unlisted host", |own| own));
     let listener = TcpListener::bind(&addresses[process]).and_then(|own| own.set_nonblocking(true).map(|()| own));
     let listener = listener.map_err(|error| {
@@ -102,7 +105,8 @@ fn gather(
         Error::Cluster(format!("cannot listen on {own}: {error}; process {process} needs a free port on this machine"))
     })?;
     let own = Hello { greeting: GREETING, process, fingerprint: fingerprint.clone() };
-    let (mut refusal, mut trouble) = (None, String::new());
+    let mut refusal = None;
+    let mut trouble = String::new();
     while let Some(missing) = (0..hosts.len()).find(|&peer| peer != process && peers[peer].is_none()) {
         let Some(left) = timeout.checked_sub(began.elapsed()).filter(|left| !left.is_zero()) else {
             let absent = || {

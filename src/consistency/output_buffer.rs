@@ -47,7 +47,8 @@ impl<R> OutputBuffer<R> {
     #[inline]
     pub fn drain(&mut self) -> impl Iterator<Item = Output<R>> + use<'_, R> {
         self.read_latest();
-        let (mut changes, mut syncs) = (self.changes.drain(..), self.syncs.drain(..));
+        let mut changes = self.changes.drain(..);
+        let mut syncs = self.syncs.drain(..);
         std::iter::from_fn(move || match (changes.as_slice().first(), syncs.as_slice().first()) {
             (Some((arrival, _)), sync) if sync.is_none_or(|sync| *arrival <= sync.0) => {
                 changes.next().map(|(arrival, change)| Output::Change { arrival, change })
@@ -71,7 +72,7 @@ impl<R> OutputBuffer<R> {
     }
 }
 
-/// With no branch, since on disordered input it cannot be foreseen which steps seal more.
+/// Adds a sync for each step that seals more. It has no branch, since on disordered input that would be mispredicted.
 fn add_syncs(syncs: &mut Vec<(Time, Time)>, mut sealed: Time, steps: &[Step]) {
     if steps.last().is_none_or(|last| last.frontier.sealed <= sealed) {
         return;
@@ -97,13 +98,13 @@ impl<R: Clone> OutputBuffer<R> {
 
 impl<R> FromIterator<Output<R>> for OutputBuffer<R> {
     fn from_iter<I: IntoIterator<Item = Output<R>>>(outputs: I) -> Self {
-        let mut said = OutputBuffer::default();
+        let mut emitted = OutputBuffer::default();
         for output in outputs {
             match output {
-                Output::Change { arrival, change } => said.changes.push((arrival, change)),
-                Output::Sync { arrival, time } => said.syncs.push((arrival, time)),
+                Output::Change { arrival, change } => emitted.changes.push((arrival, change)),
+                Output::Sync { arrival, time } => emitted.syncs.push((arrival, time)),
             }
         }
-        said
+        emitted
     }
 }

@@ -1,4 +1,4 @@
-//! At most one alarm a key, which can be brought forward or cancelled.
+//! At most one timer a key, which can be brought forward or cancelled.
 
 use std::collections::BTreeSet;
 
@@ -7,27 +7,28 @@ use super::slots::Slot;
 use crate::aggregate::tree_bytes;
 use crate::model::Time;
 
-/// Each key keeps the time of its own alarm, which is ∞ while it has none.
-pub(super) struct Alarms {
+/// Each key keeps the time of its own timer, which is ∞ while it has none.
+pub(super) struct KeyedTimers {
     set: BTreeSet<(Time, Slot)>,
     next: Time,
 }
 
-impl Default for Alarms {
+impl Default for KeyedTimers {
     fn default() -> Self {
-        Alarms { set: BTreeSet::new(), next: Time::INFINITY }
+        KeyedTimers { set: BTreeSet::new(), next: Time::INFINITY }
     }
 }
 
-impl Alarms {
-    /// Has the alarm ring no later than `time`. Most times only move later, and that costs nothing until the
-    /// earlier one has rung.
+impl KeyedTimers {
+    /// Sets the timer to `time`, unless it is set earlier. Most timers only move later, which costs nothing until the
+    /// earlier one has fired.
     #[inline]
-    pub fn ring_by(&mut self, slot: Slot, own: &mut Time, time: Time) {
+    pub fn set_no_later_than(&mut self, slot: Slot, own: &mut Time, time: Time) {
         if time < *own {
             self.cancel(slot, own);
             self.set.insert((time, slot));
-            (*own, self.next) = (time, self.next.min(time));
+            *own = time;
+            self.next = self.next.min(time);
         }
     }
 
@@ -37,7 +38,7 @@ impl Alarms {
         }
     }
 
-    /// Takes an alarm that is before `limit`. The caller resets the key's own time.
+    /// Takes a timer that is before `limit`. The caller resets the key's own time.
     #[inline]
     pub fn pop_before(&mut self, limit: Time) -> Option<Slot> {
         if self.next >= limit {

@@ -1,4 +1,4 @@
-//! What the gate would say of a step that has few changes, all due, and nothing to net.
+//! The gate's fast path, for a step that has few changes, all due, and nothing to net.
 
 use std::hint::select_unpredictable;
 
@@ -7,20 +7,23 @@ use crate::model::{Change, Data, Time};
 use crate::operators::Stamped;
 
 /// The most inserts, and retractions, that a step can have and still pass the gate without being taken in.
-const FEW: usize = 16;
+const MAX_CHANGES: usize = 16;
 
-/// Says a step's changes as the gate would, if they are few and due and need no netting, as an aggregate's mostly are.
-/// Gives how many there are, and how many of them are retractions.
+/// Emits a step's changes as the gate would, if they are few and due and need no netting, as an aggregate's mostly are.
+/// Returns how many there are, and how many of them are retractions.
 #[inline(always)]
 pub(super) fn copy_in_order<R: Data>(
     changes: &[Stamped<R>],
     step: u32,
     due: Time,
     arrival: Time,
-    said: &mut Vec<(Time, Change<R>)>,
+    emitted: &mut Vec<(Time, Change<R>)>,
 ) -> Option<(usize, usize)> {
     let first = &changes.first()?.change;
-    let (mut retractions, mut inserts, mut retracted, mut inserted) = ([first; FEW], [first; FEW], 0, 0);
+    let mut retractions = [first; MAX_CHANGES];
+    let mut inserts = [first; MAX_CHANGES];
+    let mut retracted = 0;
+    let mut inserted = 0;
     for Stamped { change, .. } in changes.iter().take_while(|stamped| stamped.step == step) {
         if change.sync_time() >= due {
             return None;
@@ -30,7 +33,8 @@ pub(super) fn copy_in_order<R: Data>(
         *list.get_mut(*length)? = change;
         *length += 1;
     }
-    let (retractions, inserts) = (&mut retractions[..retracted], &mut inserts[..inserted]);
+    let retractions = &mut retractions[..retracted];
+    let inserts = &mut inserts[..inserted];
     if !(sort_if_distinct(retractions) && sort_if_distinct(inserts)) || retracted + inserted == 0 {
         return None;
     }
@@ -40,12 +44,12 @@ pub(super) fn copy_in_order<R: Data>(
     {
         return None;
     }
-    said.extend(retractions.iter().map(|&change| (arrival, change.clone())));
-    said.extend(inserts.iter().map(|&change| (arrival, change.clone())));
+    emitted.extend(retractions.iter().map(|&change| (arrival, change.clone())));
+    emitted.extend(inserts.iter().map(|&change| (arrival, change.clone())));
     Some((retracted + inserted, retracted))
 }
 
-/// Sorts by exchanges, as their outcomes cannot be foreseen and so must not be branched on.
+/// Sorts without branching on the comparisons, which would be mispredicted.
 #[inline(always)]
 fn sort_if_distinct<R: Ord>(changes: &mut [&Change<R>]) -> bool {
     for last in 1..changes.len() {
@@ -62,16 +66,17 @@ fn sort_if_distinct<R: Ord>(changes: &mut [&Change<R>]) -> bool {
     true
 }
 
-/// If the first step of `changes` is one or two replacements at one instant: says them, and gives how many. A replacement
-/// ends an older event and begins another.
+/// If the first step of `changes` is one or two replacements at one instant: emits them, and returns how many. A
+/// replacement ends an older event and begins another.
 #[inline(always)]
 pub(crate) fn replacements<R: Data>(
     changes: &[Stamped<R>],
     arrival: Time,
-    said: &mut Vec<(Time, Change<R>)>,
+    emitted: &mut Vec<(Time, Change<R>)>,
 ) -> Option<usize> {
     let [first, second, third, fourth, fifth, ..] = changes else { return None };
-    let (step, instant) = (first.step, first.change.new_end);
+    let step = first.step;
+    let instant = first.change.new_end;
     let replaces = |old: &Change<R>, new: &Change<R>| {
         old.new_end == instant
             && old.start < instant
@@ -79,12 +84,13 @@ pub(crate) fn replacements<R: Data>(
             && new.start == instant
             && new.is_insert()
     };
-    let (old, new) = ([&first.change, &third.change], [&second.change, &fourth.change]);
+    let old = [&first.change, &third.change];
+    let new = [&second.change, &fourth.change];
     if second.step != step || fifth.step == step || !replaces(old[0], new[0]) {
         return None;
     }
     if third.step != step {
-        said.extend([old[0], new[0]].iter().map(|&change| (arrival, change.clone())));
+        emitted.extend([old[0], new[0]].iter().map(|&change| (arrival, change.clone())));
         return Some(1);
     }
     if fourth.step != step || !replaces(old[1], new[1]) {
@@ -96,6 +102,6 @@ pub(crate) fn replacements<R: Data>(
     }
     let [old_first, new_first] = orders.map(|order| usize::from(order.is_gt()));
     let in_order = [old[old_first], old[1 - old_first], new[new_first], new[1 - new_first]];
-    said.extend(in_order.iter().map(|&change| (arrival, change.clone())));
+    emitted.extend(in_order.iter().map(|&change| (arrival, change.clone())));
     Some(2)
 }

@@ -1,5 +1,5 @@
-//! **Meaning.** The same events, but that an end is not told until `delay` after it is due. So one `reduce`
-//! serves several levels, and each sees what it would have said at that level alone.
+//! **Meaning.** The same events, except that an end is not emitted until `delay` after it is due. So one `reduce`
+//! serves several levels, and each sees what it would have emitted at that level alone.
 //!
 //! **Example.** With a delay of 5, `[1, 4) a` is `[1, ∞) a` until `due` passes 9, or `sealed` passes 4.
 //!
@@ -13,17 +13,17 @@ use crate::aggregate::{put_copy, take_copy};
 use crate::codec;
 use crate::model::{Change, Data, Span, Time};
 
-pub(crate) struct Veil<R> {
+pub(crate) struct DelayEnds<R> {
     delay: Span,
     heap_bytes: usize,
-    /// Ends before this are told.
+    /// Ends before this are emitted.
     due: Time,
     /// How many events there are of each end, start and row.
     hidden: BTreeMap<(Time, Time, R), usize>,
     storage: Storage<R>,
 }
 
-/// A veil's rows are erased, and it runs wherever they are. So only its maker can store them under their keys.
+/// How entries are written and read. The operator's rows are erased, so only its factory knows their keys.
 #[derive(Clone)]
 pub(crate) struct Storage<R> {
     pub write: fn(&mut Entries, &R, Hidden) -> codec::Result<()>,
@@ -32,13 +32,13 @@ pub(crate) struct Storage<R> {
 
 type Reader<R> = fn(Entry<'_>) -> codec::Result<Option<(R, Hidden)>>;
 
-impl<R> Veil<R> {
+impl<R> DelayEnds<R> {
     pub fn new(delay: Span, heap_bytes: usize, storage: Storage<R>) -> Self {
-        Veil { delay, heap_bytes, storage, due: Time::NEG_INFINITY, hidden: BTreeMap::new() }
+        DelayEnds { delay, heap_bytes, storage, due: Time::NEG_INFINITY, hidden: BTreeMap::new() }
     }
 }
 
-impl<R: Data> KeyedOperator for Veil<R> {
+impl<R: Data> KeyedOperator for DelayEnds<R> {
     type Input = R;
     type Output = R;
 
@@ -67,7 +67,9 @@ impl<R: Data> KeyedOperator for Veil<R> {
         while let Some(first) = self.hidden.first_entry().filter(|first| first.key().0 < self.due) {
             let ((new_end, start, row), copies) = first.remove_entry();
             let shortening = Change { start, old_end: Time::INFINITY, new_end, row };
-            std::iter::repeat_n(shortening, copies).for_each(|change| output.push(change));
+            for change in std::iter::repeat_n(shortening, copies) {
+                output.push(change);
+            }
         }
     }
 
@@ -97,14 +99,15 @@ mod tests {
     #[test]
     fn an_end_is_held_until_it_is_due_here() {
         let storage = Storage { write: |entries, row, hidden| entries.push(row, &hidden), read: |entry| entry.read() };
-        let (mut veil, mut output) = (Veil::new(Span::new(5), 0, storage), Batch::with_capacity(0));
-        veil.apply(Change::insert(Event::new(1, 4, 'a')), Hint::NONE, &mut output);
+        let mut delay_ends = DelayEnds::new(Span::new(5), 0, storage);
+        let mut output = Batch::with_capacity(0);
+        delay_ends.apply(Change::insert(Event::new(1, 4, 'a')), Hint::NONE, &mut output);
         let held = [9, 10].map(|due| {
-            veil.advance(Frontier { due: Time::new(due), ..Frontier::START }, &mut output);
-            veil.size().entries
+            delay_ends.advance(Frontier { due: Time::new(due), ..Frontier::START }, &mut output);
+            delay_ends.size().entries
         });
-        let told = Vec::from_iter(output.changes.into_iter().map(|stamped| stamped.change));
-        assert_eq!(told, [Change::insert(Event::since(1, 'a')), Change::retract(Event::since(1, 'a'), 4)]);
+        let emitted = Vec::from_iter(output.changes.into_iter().map(|stamped| stamped.change));
+        assert_eq!(emitted, [Change::insert(Event::since(1, 'a')), Change::retract(Event::since(1, 'a'), 4)]);
         assert_eq!(held, [1, 0]);
     }
 }

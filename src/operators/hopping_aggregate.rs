@@ -10,14 +10,14 @@
 //! [slides](super::sliding) instead.
 //!
 //! **State.** For each key, three aggregates a slice until its last window is sealed, and the results that
-//! are told and not sealed.
+//! are emitted and not sealed.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::sliding::{Context, Sliding};
 use super::slots::{Hint, Slot, Slots};
-use super::{Agenda, Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, stored};
+use super::{Batch, Entries, Entry, Frontier, Heap, KeyedOperator, Size, TimerQueue, stored};
 use crate::aggregate::Aggregate;
 use crate::codec;
 use crate::model::{Change, Data, Event, Hopping, Span, Time, Window};
@@ -25,7 +25,7 @@ use crate::model::{Change, Data, Event, Hopping, Span, Time, Window};
 /// Returns a key with this window filled in.
 pub type WithWindow<K> = Arc<dyn Fn(&K, Window) -> K + Send + Sync>;
 
-pub(crate) struct Hops<K, V, A: Aggregate<V>> {
+pub(crate) struct HoppingAggregate<K, V, A: Aggregate<V>> {
     aggregate: Arc<A>,
     hopping: Hopping,
     with_window: WithWindow<K>,
@@ -34,10 +34,10 @@ pub(crate) struct Hops<K, V, A: Aggregate<V>> {
     merges: bool,
     heap: Heap,
     groups: Slots<K, Group<V, A::State, A::Output>>,
-    /// When a group has a window to tell. One whose `untold` is another instant by then has none.
-    untold: Agenda<Slot>,
+    /// Timers for the groups that have a window to emit. One is stale if the group's `pending` has changed since.
+    pending: TimerQueue<Slot>,
     /// For each slice, the instant of its last window.
-    expiries: Agenda<Slot>,
+    expiries: TimerQueue<Slot>,
     held: Size,
     released: Size,
 }
@@ -45,12 +45,12 @@ pub(crate) struct Hops<K, V, A: Aggregate<V>> {
 /// Slices and windows are named by their last instants.
 struct Group<V, S, O> {
     slices: VecDeque<Slice<S>>,
-    /// If the aggregate cannot merge. Then the slices above are empty, and only say which there are.
+    /// If the aggregate cannot merge. Then the slices above are empty, and only mark which there are.
     sliding: Option<Box<Sliding<V, S>>>,
     /// In order of window.
-    told: VecDeque<(Time, O)>,
-    /// The first window that may differ from what was told. Every later one is looked at after it.
-    untold: Time,
+    emitted: VecDeque<(Time, O)>,
+    /// The first window that may differ from what was emitted. Every later one is looked at after it.
+    pending: Time,
     timers: usize,
 }
 
@@ -67,11 +67,22 @@ type InContext<'a, V, A> = (&'a mut Sliding<V, <A as Aggregate<V>>::State>, Cont
 const UP_TO: usize = 0;
 const FROM: usize = 1;
 
-impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
+impl<K: Data, V: Data, A: Aggregate<V>> HoppingAggregate<K, V, A> {
     pub fn new(aggregate: Arc<A>, hopping: Hopping, with_window: WithWindow<K>, permanent: bool, heap: Heap) -> Self {
-        let (groups, untold, expiries, held, released) = Default::default();
         let merges = aggregate.merge(&mut aggregate.empty(), &aggregate.empty());
-        Hops { aggregate, hopping, with_window, permanent, merges, heap, groups, untold, expiries, held, released }
+        HoppingAggregate {
+            aggregate,
+            hopping,
+            with_window,
+            permanent,
+            merges,
+            heap,
+            groups: Default::default(),
+            pending: Default::default(),
+            expiries: Default::default(),
+            held: Default::default(),
+            released: Default::default(),
+        }
     }
 
     /// What a slice holds, reckoning that each of its totals owns as much as an empty aggregate.
@@ -87,7 +98,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
     }
 
     fn sliding(&mut self, slot: Slot) -> Option<InContext<'_, V, A>> {
-        let Hops { aggregate, hopping, heap, groups, held, released, .. } = self;
+        let HoppingAggregate { aggregate, hopping, heap, groups, held, released, .. } = self;
         let context = Context { aggregate: &**aggregate, hopping, value_heap_bytes: heap.value, held, released };
         Some((groups[slot].sliding.as_deref_mut()?, context))
     }
@@ -98,8 +109,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
         let slot = self.groups.claim(key, hint, |_| Group {
             slices: VecDeque::new(),
             sliding: (!self.merges).then(|| Box::new(Sliding::new())),
-            told: VecDeque::new(),
-            untold: Time::INFINITY,
+            emitted: VecDeque::new(),
+            pending: Time::INFINITY,
             timers: 0,
         });
         let slices = &self.groups[slot].slices;
@@ -114,15 +125,16 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
             self.groups[slot].timers += 1;
             self.expiries.push(self.hopping.last_window(instant), slot);
         }
-        self.tell_from(slot, instant);
+        self.emit_from(slot, instant);
         (slot, index)
     }
 
-    fn tell_from(&mut self, slot: Slot, instant: Time) {
+    fn emit_from(&mut self, slot: Slot, instant: Time) {
         let group = &mut self.groups[slot];
-        if instant < group.untold {
-            (group.untold, group.timers) = (instant, group.timers + 1);
-            self.untold.push(instant, slot);
+        if instant < group.pending {
+            group.pending = instant;
+            group.timers += 1;
+            self.pending.push(instant, slot);
         }
     }
 
@@ -147,7 +159,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
 
     /// The result of a window whose slices are those from `first` to `end`, in two blocks that meet at `middle`.
     fn merged(&mut self, slot: Slot, [first, middle, end]: [usize; 3]) -> Option<A::Output> {
-        let (slices, aggregate) = (&mut self.groups[slot].slices, &*self.aggregate);
+        let slices = &mut self.groups[slot].slices;
+        let aggregate = &*self.aggregate;
         let earlier = Self::total(aggregate, slices, FROM, first..middle).cloned();
         let (mut values, mut state) = earlier.unwrap_or_else(|| (0, aggregate.empty()));
         if let Some((more, later)) = Self::total(aggregate, slices, UP_TO, (middle..end).rev()) {
@@ -157,8 +170,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
         if values == 0 { None } else { aggregate.result(&state) }
     }
 
-    /// Tells how one window's result has changed, and gives the next window that has a slice.
-    fn tell(&mut self, slot: Slot, instant: Time, sealed: Time, output: &mut Batch<(K, A::Output)>) -> Time {
+    /// Emits how one window's result has changed, and returns the next window that has a slice.
+    fn emit(&mut self, slot: Slot, instant: Time, sealed: Time, output: &mut Batch<(K, A::Output)>) -> Time {
         let window = self.hopping.window_ending_at(instant);
         let [first, middle, end] = [window.start, self.hopping.block(instant).start, window.end]
             .map(|bound| self.groups[slot].slices.partition_point(|slice| slice.instant < bound));
@@ -167,17 +180,23 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
             None => self.merged(slot, [first, middle, end]),
         };
         let (key, group) = self.groups.with_key(slot);
-        let place = group.told.partition_point(|(told, _)| *told < instant);
-        let was_told = group.told.get(place).is_some_and(|(told, _)| *told == instant);
-        let old = was_told.then(|| group.told.remove(place)).flatten().map(|(_, old)| old);
+        let place = group.emitted.partition_point(|(emitted, _)| *emitted < instant);
+        let was_emitted = group.emitted.get(place).is_some_and(|(emitted, _)| *emitted == instant);
+        let old = was_emitted.then(|| group.emitted.remove(place)).flatten().map(|(_, old)| old);
         let kept = result.as_ref().filter(|_| instant >= sealed).cloned();
         self.released += Size::of::<(Time, A::Output)>(old.is_some().into(), self.heap.value);
         self.held += Size::of::<(Time, A::Output)>(kept.is_some().into(), self.heap.value);
-        kept.into_iter().for_each(|kept| group.told.insert(place, (instant, kept)));
+        if let Some(kept) = kept {
+            group.emitted.insert(place, (instant, kept));
+        }
         if old != result {
             let event = |result: A::Output| Event::since(instant, ((self.with_window)(key, window), result));
-            old.into_iter().for_each(|old| output.push(Change::remove(event(old))));
-            result.into_iter().for_each(|new| output.push(Change::insert(event(new))));
+            if let Some(old) = old {
+                output.push(Change::remove(event(old)));
+            }
+            if let Some(new) = result {
+                output.push(Change::insert(event(new)));
+            }
         }
         let goes_on = first < end && self.hopping.last_window(group.slices[end - 1].instant) > instant;
         match group.slices.get(end) {
@@ -194,7 +213,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> Hops<K, V, A> {
     }
 }
 
-impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Hops<K, V, A> {
+impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for HoppingAggregate<K, V, A> {
     type Input = (K, V);
     type Output = (K, A::Output);
 
@@ -213,7 +232,8 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Hops<K, V, A> {
             return sliding.apply(context, instant, &value, times.is_removal());
         }
 
-        let (aggregate, slices) = (&*self.aggregate, &mut self.groups[slot].slices);
+        let aggregate = &*self.aggregate;
+        let slices = &mut self.groups[slot].slices;
         let slice = &mut slices[index];
         self.released += Self::size_of(aggregate, &slice.own);
         if times.is_removal() {
@@ -240,25 +260,28 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Hops<K, V, A> {
 
     #[inline]
     fn has_work(&self, frontier: Frontier) -> bool {
-        self.untold.next_time() < frontier.due || self.expiries.next_time() < frontier.sealed
+        self.pending.next_time() < frontier.due || self.expiries.next_time() < frontier.sealed
     }
 
     fn advance(&mut self, frontier: Frontier, output: &mut Batch<Self::Output>) {
-        while let (instant, Some(slot)) = (self.untold.next_time(), self.untold.pop_before(frontier.due)) {
-            if self.groups[slot].untold == instant {
-                self.groups[slot].untold = Time::INFINITY;
-                let next = self.tell(slot, instant, frontier.sealed, output);
-                self.tell_from(slot, next);
+        while let (instant, Some(slot)) = (self.pending.next_time(), self.pending.pop_before(frontier.due)) {
+            if self.groups[slot].pending == instant {
+                self.groups[slot].pending = Time::INFINITY;
+                let next = self.emit(slot, instant, frontier.sealed, output);
+                self.emit_from(slot, next);
             }
             self.end_timer(slot);
         }
         while let Some(slot) = self.expiries.pop_before(frontier.sealed) {
-            self.sliding(slot).into_iter().for_each(|(sliding, context)| sliding.expire(context));
-            let (totals, group) = (self.size_of_totals(), &mut self.groups[slot]);
+            if let Some((sliding, context)) = self.sliding(slot) {
+                sliding.expire(context);
+            }
+            let totals = self.size_of_totals();
+            let group = &mut self.groups[slot];
             if let Some(slice) = group.slices.pop_front() {
                 self.released += totals + Self::size_of(&self.aggregate, &slice.own);
             }
-            while group.told.pop_front_if(|(told, _)| *told < frontier.sealed).is_some() {
+            while group.emitted.pop_front_if(|(emitted, _)| *emitted < frontier.sealed).is_some() {
                 self.released += Size::of::<(Time, A::Output)>(1, self.heap.value);
             }
             self.end_timer(slot);
@@ -268,7 +291,7 @@ impl<K: Data, V: Data, A: Aggregate<V>> KeyedOperator for Hops<K, V, A> {
     fn size(&self) -> Size {
         let bytes = Size::bytes(self.held.bytes - self.released.bytes);
         Size { entries: self.held.entries - self.released.entries, ..bytes }
-            + (self.groups.size(self.heap.key) + self.untold.size(0) + self.expiries.size(0)).overhead()
+            + (self.groups.size(self.heap.key) + self.pending.size(0) + self.expiries.size(0)).overhead()
     }
 
     fn save(&self, _: Time, entries: &mut Entries) -> codec::Result<()> {

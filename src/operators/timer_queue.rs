@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 
 use super::Size;
-use super::stragglers::{Item, Stragglers};
+use super::radix_heap::{Item, RadixHeap};
 use crate::model::Time;
 
 /// Items waiting for their time. Those of one time come out in no particular order.
-pub(crate) struct Agenda<T> {
+pub(crate) struct TimerQueue<T> {
     in_order: VecDeque<Item<T>>,
-    stragglers: Box<Stragglers<T>>,
+    out_of_order: Box<RadixHeap<T>>,
     next: Time,
-    next_straggler: Time,
+    next_out_of_order: Time,
 }
 
 #[inline]
@@ -19,18 +19,18 @@ fn time_of<T>(item: Option<&Item<T>>) -> Time {
     item.map_or(Time::INFINITY, |item| item.0)
 }
 
-impl<T> Default for Agenda<T> {
+impl<T> Default for TimerQueue<T> {
     fn default() -> Self {
-        Agenda {
+        TimerQueue {
             in_order: VecDeque::new(),
-            stragglers: Box::default(),
+            out_of_order: Box::default(),
             next: Time::INFINITY,
-            next_straggler: Time::INFINITY,
+            next_out_of_order: Time::INFINITY,
         }
     }
 }
 
-impl<T> Agenda<T> {
+impl<T> TimerQueue<T> {
     /// Schedules `item`, unless `time` is ∞, which never comes.
     #[inline(always)]
     pub fn push(&mut self, time: Time, item: T) {
@@ -48,15 +48,15 @@ impl<T> Agenda<T> {
     #[inline(never)]
     fn push_out_of_order(&mut self, mut item: Item<T>) {
         // If only the last item is in the way, it gives up its place. Otherwise one far-future time
-        // would send everything after it among the stragglers.
+        // would send everything after it to the heap.
         let mut from_last = self.in_order.iter_mut().rev();
         if let Some(last) = from_last.next()
             && from_last.next().is_none_or(|before_last| before_last.0 <= item.0)
         {
             std::mem::swap(last, &mut item);
         }
-        self.next_straggler = self.next_straggler.min(item.0);
-        self.stragglers.push(item);
+        self.next_out_of_order = self.next_out_of_order.min(item.0);
+        self.out_of_order.push(item);
     }
 
     /// The earliest time of any item; ∞ if there are none.
@@ -79,30 +79,30 @@ impl<T> Agenda<T> {
 
     #[inline(always)]
     fn pop(&mut self) -> Option<T> {
-        if self.next >= self.next_straggler {
-            return self.pop_straggler();
+        if self.next >= self.next_out_of_order {
+            return self.pop_out_of_order();
         }
         let Item(_, item) = self.in_order.pop_front()?;
-        self.next = time_of(self.in_order.front()).min(self.next_straggler);
+        self.next = time_of(self.in_order.front()).min(self.next_out_of_order);
         Some(item)
     }
 
     #[inline(never)]
-    fn pop_straggler(&mut self) -> Option<T> {
-        let Item(_, item) = self.stragglers.pop()?;
-        self.next_straggler = time_of(self.stragglers.first());
-        self.next = time_of(self.in_order.front()).min(self.next_straggler);
+    fn pop_out_of_order(&mut self) -> Option<T> {
+        let Item(_, item) = self.out_of_order.pop()?;
+        self.next_out_of_order = time_of(self.out_of_order.first());
+        self.next = time_of(self.in_order.front()).min(self.next_out_of_order);
         Some(item)
     }
 
     /// In no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (Time, &T)> {
-        self.in_order.iter().chain(self.stragglers.iter()).map(|item| (item.0, &item.1))
+        self.in_order.iter().chain(self.out_of_order.iter()).map(|item| (item.0, &item.1))
     }
 
     #[inline]
     pub fn size(&self, heap_bytes: usize) -> Size {
-        Size::in_room::<Item<T>>(self.in_order.len() + self.stragglers.len(), self.in_order.capacity(), heap_bytes)
-            + Size::bytes(self.stragglers.bytes())
+        Size::in_room::<Item<T>>(self.in_order.len() + self.out_of_order.len(), self.in_order.capacity(), heap_bytes)
+            + Size::bytes(self.out_of_order.bytes())
     }
 }

@@ -1,7 +1,8 @@
 //! A priority queue by time, for items that come in any order.
 //!
 //! A heap alone takes a mispredicted branch or a dependent load for each of its levels. So only the next few items are
-//! in one. The others wait unsorted in buckets, which are the wider the later they are, and are split as they come near.
+//! in one. The others wait unsorted in buckets, which are the wider the later they are, and are split as they come
+//! near.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -13,11 +14,11 @@ const BASE: usize = 64;
 const DIGIT_BITS: u32 = BASE.ilog2();
 const DIGITS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 /// A heap of this size is quicker than a split.
-const FEW: usize = 48;
+const SMALL_HEAP: usize = 48;
 
 pub(super) struct Item<T>(pub Time, pub T);
 
-pub(super) struct Stragglers<T> {
+pub(super) struct RadixHeap<T> {
     /// Every item up to `horizon`. It is empty only if all is.
     near: BinaryHeap<Item<T>>,
     horizon: u64,
@@ -35,14 +36,21 @@ fn position(time: Time) -> u64 {
     time.raw().abs_diff(i64::MIN)
 }
 
-impl<T> Default for Stragglers<T> {
+impl<T> Default for RadixHeap<T> {
     fn default() -> Self {
-        let (near, far, occupied, length, room_in_far) = Default::default();
-        Stragglers { near, horizon: u64::MAX, far, occupied, length, room_in_far, crowded_at: 4 * FEW }
+        RadixHeap {
+            near: Default::default(),
+            horizon: u64::MAX,
+            far: Default::default(),
+            occupied: Default::default(),
+            length: Default::default(),
+            room_in_far: Default::default(),
+            crowded_at: 4 * SMALL_HEAP,
+        }
     }
 }
 
-impl<T> Stragglers<T> {
+impl<T> RadixHeap<T> {
     pub fn first(&self) -> Option<&Item<T>> {
         self.near.peek()
     }
@@ -77,9 +85,11 @@ impl<T> Stragglers<T> {
     fn spread(&mut self) {
         self.far.resize_with(DIGITS * BASE, Vec::new);
         self.horizon = self.near.peek().map_or(u64::MAX, |first| position(first.0));
-        std::mem::take(&mut self.near).into_iter().for_each(|item| self.place(item));
+        for item in std::mem::take(&mut self.near) {
+            self.place(item);
+        }
         // Items of one time stay where they are.
-        self.crowded_at = 4 * FEW + 2 * self.near.len();
+        self.crowded_at = 4 * SMALL_HEAP + 2 * self.near.len();
     }
 
     pub fn pop(&mut self) -> Option<Item<T>> {
@@ -99,13 +109,16 @@ impl<T> Stragglers<T> {
         self.occupied[digit] ^= 1 << value;
         let bucket = std::mem::take(&mut self.far[digit * BASE + value]);
         self.room_in_far -= bucket.capacity();
-        let (any, lower_digits) = (position(bucket[0].0), (1 << (digit as u32 * DIGIT_BITS)) - 1);
-        if bucket.len() <= FEW || (digit == 1 && bucket.len() <= 4 * FEW) {
+        let any = position(bucket[0].0);
+        let lower_digits = (1 << (digit as u32 * DIGIT_BITS)) - 1;
+        if bucket.len() <= SMALL_HEAP || (digit == 1 && bucket.len() <= 4 * SMALL_HEAP) {
             self.horizon = any | lower_digits;
             self.near.extend(bucket);
         } else {
             self.horizon = any & !lower_digits;
-            bucket.into_iter().for_each(|item| self.place(item));
+            for item in bucket {
+                self.place(item);
+            }
         }
     }
 
@@ -153,7 +166,9 @@ mod tests {
     #[test]
     fn items_come_out_as_from_a_heap() {
         for (seed, spread) in [(1_u64, 1), (2, 50), (3, 20_000), (4, 1 << 40), (5, u64::MAX)] {
-            let (mut own, mut heap, mut state) = (Stragglers::default(), BinaryHeap::new(), seed);
+            let mut own = RadixHeap::default();
+            let mut heap = BinaryHeap::new();
+            let mut state = seed;
             let mut dice = || {
                 state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
                 state.rotate_left(24)
