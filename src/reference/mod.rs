@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::model::{Data, Event, History, Time};
+use crate::model::{Change, Data, Event, History, Time};
 use crate::scan::{Machine, Turn, timer_fault};
 
 /// Each event gives one event for each row of `rows(row)`, with the same lifetime.
@@ -80,7 +80,7 @@ pub fn reduce<K: Data, V: Data, O: Data>(
     output.coalesce()
 }
 
-/// What `machine` says of each key's values, in order of start and then of value. A timer comes after the events
+/// What `machine` emits for each key's values, in order of start and then of value. A timer comes after the events
 /// of its instant.
 ///
 /// # Panics
@@ -97,12 +97,22 @@ pub fn scan<K: Data, V: Data, M: Machine<V>>(input: &History<(K, V)>, machine: &
 
 pub(crate) fn in_order_by_key<K: Ord, V: Ord>(rows: impl Iterator<Item = (K, Time, V)>) -> BTreeMap<K, Vec<(Time, V)>> {
     let mut by_key: BTreeMap<K, Vec<(Time, V)>> = BTreeMap::new();
-    rows.sorted().for_each(|(key, start, value)| by_key.entry(key).or_default().push((start, value)));
+    for (key, start, value) in rows.sorted() {
+        by_key.entry(key).or_default().push((start, value));
+    }
     by_key
 }
 
 pub(crate) fn scan_in_order<V, M: Machine<V>>(machine: &M, values: &[(Time, V)]) -> Result<History<M::Output>, String> {
-    let (mut state, mut turn) = (M::State::default(), Turn::at(Time::NEG_INFINITY));
+    history_of(machine_output(machine, values)?)
+}
+
+pub(crate) fn machine_output<V, M: Machine<V>>(
+    machine: &M,
+    values: &[(Time, V)],
+) -> Result<Vec<Change<M::Output>>, String> {
+    let mut state = M::State::default();
+    let mut turn = Turn::at(Time::NEG_INFINITY);
     for (start, value) in values.iter().map(|(start, value)| (*start, Some(value))).chain([(Time::INFINITY, None)]) {
         for in_a_row in 1.. {
             match machine.timer(&state).map(|timer| timer.max(turn.now)) {
@@ -110,20 +120,28 @@ pub(crate) fn scan_in_order<V, M: Machine<V>>(machine: &M, values: &[(Time, V)])
                 _ => break,
             }
             machine.on_timer(&mut state, &mut turn);
-            timer_fault(turn.now, machine.timer(&state), in_a_row).map_or(Ok(()), Err)?;
+            if let Some(why) = timer_fault(turn.now, machine.timer(&state), in_a_row) {
+                return Err(why);
+            }
         }
         turn.now = start;
-        value.into_iter().for_each(|value| machine.on_event(&mut state, value, &mut turn));
+        if let Some(value) = value {
+            machine.on_event(&mut state, value, &mut turn);
+        }
     }
+    Ok(turn.emitted)
+}
+
+pub(crate) fn history_of<O: Data>(changes: Vec<Change<O>>) -> Result<History<O>, String> {
     let mut output = History::new();
-    for change in turn.said {
+    for change in changes {
         let start = change.start;
         output.apply(change).map_err(|_| format!("it closed an event that began at {start} twice"))?;
     }
     Ok(output)
 }
 
-/// What can be said of a history by one who looks no further than `due`: later events are unknown,
+/// A history as it is known up to `due`: later events are unknown,
 /// and one that is still valid just before `due` has no end yet.
 pub(crate) fn seen_before<R: Data>(history: &History<R>, due: Time) -> History<R> {
     alter_lifetime(history, |_, start, end| match (start < due, end < due) {
