@@ -80,8 +80,8 @@ impl Script {
 
     fn statement(&mut self, reader: &mut Reader) -> Result<()> {
         let first = reader.parser.peek_token();
-        let (earlier, follows_query) =
-            (self.queries.statements.len(), self.queries.statements.iter().any(|own| own.target.is_none()));
+        let earlier = self.queries.statements.len();
+        let follows_query = self.queries.statements.iter().any(|own| own.target.is_none());
         self.any_statement(reader, &first)?;
         // The query is a standing one, so an input may be filled after it as well as before.
         if follows_query && (self.queries.statements.len() > earlier || keyword_of(&first) == Keyword::CREATE) {
@@ -142,7 +142,8 @@ impl Script {
         let opens_query = second.token == Token::LParen
             || [Keyword::SELECT, Keyword::WITH, Keyword::VALUES].contains(&keyword_of(&second));
         let columns = if opens_query { Vec::new() } else { reader.names()? };
-        let (target, query) = (Target::new(&self.tables, &name, &columns)?, reader.take(Parser::parse_query)?);
+        let target = Target::new(&self.tables, &name, &columns)?;
+        let query = reader.take(Parser::parse_query)?;
         let table = &mut self.tables[target.table];
         let is_bare =
             query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();

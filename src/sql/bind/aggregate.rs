@@ -76,7 +76,8 @@ impl Binder<'_, '_> {
         call: &ast::Function,
     ) -> Result<AggregateCall> {
         let (span, (arguments, is_distinct)) = (call.name.span(), argument_list(call)?);
-        let (is_ordered, takes_share) = (name.starts_with("PERCENTILE_"), name == "PERCENTILE");
+        let is_ordered = name.starts_with("PERCENTILE_");
+        let takes_share = name == "PERCENTILE";
         let (value, share) = match (arguments, &call.within_group[..]) {
             ([ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard)], []) if name == "COUNT" && !is_distinct => {
                 (None, None)

@@ -37,7 +37,8 @@ const GENERIC: [(&str, &str); 14] = [
 
 impl Binder<'_, '_> {
     pub(super) fn function(&mut self, call: &ast::Function) -> Result<Typed> {
-        let (name, span) = (call.name.to_string().to_uppercase(), call.name.span());
+        let name = call.name.to_string().to_uppercase();
+        let span = call.name.span();
         if let Some(&(_, numbering)) = RANKINGS.iter().find(|(known, _)| *known == name) {
             return self.unguarded(|binder| binder.ranking(numbering, call));
         }
@@ -61,7 +62,8 @@ impl Binder<'_, '_> {
             return Err(SqlError::unsupported(span, "a window in GROUP BY")
                 .help("write FROM TUMBLE(TABLE t, DESCRIPTOR(c), size), and GROUP BY window_start, window_end"));
         }
-        let (scalar, generic) = (Scalar::named(&name), GENERIC.iter().find(|(known, _)| *known == name));
+        let scalar = Scalar::named(&name);
+        let generic = GENERIC.iter().find(|(known, _)| *known == name);
         if scalar.is_none() && generic.is_none() {
             let names = AGGREGATES.iter().map(|known| known.0).chain(GENERIC.map(|known| known.0));
             let names = names.chain(RANKINGS.map(|known| known.0)).chain(NEIGHBOURS);
@@ -140,7 +142,9 @@ impl Binder<'_, '_> {
             }
             ("TIMESTAMPDIFF" | "TIMESTAMPADD", [ast::Expr::Identifier(unit), a, b]) => {
                 let unknown = || SqlError::unknown(unit.span, "unit", &unit.value, Unit::NAMES);
-                let (unit, a, b) = (Unit::named(&unit.value).ok_or_else(unknown)?, self.bind(a)?, self.bind(b)?);
+                let unit = Unit::named(&unit.value).ok_or_else(unknown)?;
+                let a = self.bind(a)?;
+                let b = self.bind(b)?;
                 if name == "TIMESTAMPADD" { timestamp_add(unit, a, b, call) } else { timestamp_diff(unit, a, b, call) }
             }
             _ => None,

@@ -18,9 +18,12 @@ impl Table {
     pub(in crate::sql) fn parse(name: Ident, reader: &mut Reader) -> Result<Table> {
         let mut table = Table::named(name);
         reader.refuse(&["WITH", "LIKE", "AS"], "CREATE TABLE with no columns before ")?;
-        let (mut watermarks, mut computed, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        let mut watermarks = Vec::new();
+        let mut computed = Vec::new();
+        let mut keys = Vec::new();
         reader.list(|reader| {
-            let (first, second) = (reader.parser.peek_token(), reader.parser.peek_nth_token(1));
+            let first = reader.parser.peek_token();
+            let second = reader.parser.peek_nth_token(1);
             if first.token.to_string().eq_ignore_ascii_case("WATERMARK")
                 && second.token.to_string().eq_ignore_ascii_case("FOR")
             {

@@ -271,7 +271,8 @@ impl<'a, 's> Binder<'a, 's> {
             (B::Plus, Some(months), _) => return self.months_after(right, months?),
             _ => {}
         }
-        let (left, right) = (self.bind(left)?, self.bind(right)?);
+        let left = self.bind(left)?;
+        let right = self.bind(right)?;
         let types = format!("cannot work out {} {operator} {}", left.of_type, right.of_type);
         let operator = match operator {
             B::Eq | B::NotEq => {
@@ -345,7 +346,8 @@ impl<'a, 's> Binder<'a, 's> {
         otherwise: Option<&ast::Expr>,
     ) -> Result<Typed> {
         let operand = operand.map(|operand| self.bind(operand)).transpose()?;
-        let (mut conditions, mut results) = (Vec::new(), Vec::new());
+        let mut conditions = Vec::new();
+        let mut results = Vec::new();
         self.short_circuiting(|binder| {
             for branch in branches {
                 let condition = match &operand {

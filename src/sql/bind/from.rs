@@ -99,7 +99,8 @@ impl From {
 
 impl ScriptBinder<'_> {
     pub(super) fn gather(&mut self, items: &[ast::TableWithJoins]) -> Result<From> {
-        let (mut names, mut all) = (Vec::new(), None::<Joined>);
+        let mut names = Vec::new();
+        let mut all = None::<Joined>;
         for item in items {
             let next = self.gather_joins(item, &mut names)?;
             all = Some(match all {
@@ -165,7 +166,8 @@ impl ScriptBinder<'_> {
                 JoinConstraint::On(_) | JoinConstraint::None => Ok(Vec::new()),
                 _ => Err(SqlError::unsupported(join.relation.span(), "an alias of USING")),
             }?;
-            let (mut on, mut scope) = (Vec::new(), Vec::new());
+            let mut on = Vec::new();
+            let mut scope = Vec::new();
             for name in &shared {
                 let (values, of_type) =
                     unify(vec![take_name(&mut left.scope, name)?, take_name(&mut right.scope, name)?])

@@ -34,7 +34,8 @@ impl ScriptBinder<'_> {
                 |value: Typed| if value.of_type == Type::Null { Ok(value.expr) } else { self.as_instant(value, expr) };
             Ok(Binder::constant(expr, convert)?.integer().map_or(if_null, Time::new))
         };
-        let (first, end) = (bound(from, Time::NEG_INFINITY)?, bound(until, Time::INFINITY)?);
+        let first = bound(from, Time::NEG_INFINITY)?;
+        let end = bound(until, Time::INFINITY)?;
         if first >= end {
             return Err(SqlError::new(until.span(), "a slice must end after it begins").help("swap its bounds"));
         }

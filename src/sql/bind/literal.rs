@@ -31,7 +31,8 @@ pub(super) fn plain(literal: &ast::ValueWithSpan) -> Result<Typed> {
 
 /// `DATE '…'` or `TIMESTAMP '…'`.
 pub(super) fn typed(literal: &ast::TypedString) -> Result<Typed> {
-    let (span, text) = (literal.value.span, literal.value.clone().into_string().unwrap_or_default());
+    let span = literal.value.span;
+    let text = literal.value.clone().into_string().unwrap_or_default();
     let of_type = declared_type(&literal.data_type, span)?;
     let unreadable =
         || SqlError::new(span, format!("this is no {of_type}")).help(format!("write {}", of_type.expectation()));

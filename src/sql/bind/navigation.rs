@@ -49,7 +49,8 @@ impl Navigation {
         width: usize,
         (time, of_type): (&Expr, Type),
     ) -> (Self, Vec<Name>) {
-        let (mut navigation, mut names) = (Navigation { width, ..Navigation::default() }, Vec::new());
+        let mut navigation = Navigation { width, ..Navigation::default() };
+        let mut names = Vec::new();
         for known in scope.iter().filter(|known| known.unqualified) {
             for (variable, table) in
                 variables.iter().enumerate().map(|(index, name)| (Some(index), Some(name))).chain([(None, None)])
@@ -174,7 +175,8 @@ impl Binder<'_, '_> {
                 (variable, bound)
             }
         };
-        let (argument, of_type) = (bound.argument.clone(), bound.result);
+        let argument = bound.argument.clone();
+        let of_type = bound.result;
         let keeps = Keeps::Total(RowAggregate::new(vec![bound], 0));
         Ok(Typed { expr: self.navigator().register(variable, argument, keeps), of_type })
     }

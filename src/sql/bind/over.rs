@@ -118,7 +118,8 @@ impl Binder<'_, '_> {
     }
 
     pub(super) fn ranking(&mut self, numbering: Numbering, call: &ast::Function) -> Result<Typed> {
-        let (name, span) = (&call.name, call.name.span());
+        let name = &call.name;
+        let span = call.name.span();
         let has_frame = matches!(&call.over, Some(ast::WindowType::WindowSpec(own)) if own.window_frame.is_some());
         let window = match call.over.as_ref().map(|over| self.window(over)).transpose()? {
             _ if !self.allows_windows => {

@@ -64,7 +64,8 @@ impl ScriptBinder<'_> {
         let within = within.first().map(|within| self.positive_duration(&within.definition)).transpose()?;
         let mut conditions = vec![None; program.variables.len()];
         for ast::SymbolDefinition { symbol, definition } in symbols {
-            let (variable, condition) = (program.variable(symbol)?, binder.condition(definition)?);
+            let variable = program.variable(symbol)?;
+            let condition = binder.condition(definition)?;
             if conditions[variable].replace(binder.navigated(&condition, Some(variable))).is_some() {
                 return Err(
                     SqlError::new(symbol.span, format!("`{}` is defined twice", symbol.value)).help("remove one")
@@ -72,7 +73,8 @@ impl ScriptBinder<'_> {
             }
         }
         let defining = binder.navigation.as_ref().map_or(0, |navigation| navigation.registers.len());
-        let (mut results, mut columns) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut columns = Vec::new();
         for (key, text) in partition.iter().zip(partition_by) {
             let column = if let Expr::Column(index) = key.expr { input.columns.get(index) } else { None };
             columns.push(Column::new(&column.map_or_else(|| label(text), |own| own.name.clone()), key.of_type));

@@ -19,12 +19,15 @@ use crate::sql::plan::logical::{
 };
 use crate::sql::plan::{ColumnId, Condition, place_conditions, read_by};
 
+/// The keys of GROUP BY, and each aggregate with the column of its result.
+type KeysAndCalls = (Vec<Expr>, Vec<(ColumnId, AggregateCall)>);
+
 pub(super) struct Selection {
     pub from: From,
     /// The joins that WHERE's subqueries stand for, and the parts of it that read them.
     pub attached: Vec<Attachment>,
     pub conditions: Vec<Condition>,
-    pub groups: Option<(Vec<Expr>, Vec<(ColumnId, AggregateCall)>)>,
+    pub groups: Option<KeysAndCalls>,
     pub having: Vec<(Condition, Span)>,
     /// The subqueries of the other clauses.
     pub lookups: Vec<Attachment>,

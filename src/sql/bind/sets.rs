@@ -69,7 +69,8 @@ impl ScriptBinder<'_> {
     pub(super) fn values(&mut self, values: &ast::Values) -> Result<Bound> {
         let width = values.rows.first().map_or(0, |row| row.content.len());
         check_width(values, width)?;
-        let (mut rows, mut columns) = (vec![Row::with_capacity(width); values.rows.len()], Vec::new());
+        let mut rows = vec![Row::with_capacity(width); values.rows.len()];
+        let mut columns = Vec::new();
         for index in 0..width {
             let bound = values.rows.iter().map(|row| Binder::new(&[]).bind(&row.content[index])).try_collect()?;
             let wrong = |why: String| mismatch(values.span(), format!("in column {} of VALUES, {why}", index + 1));

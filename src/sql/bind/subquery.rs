@@ -127,7 +127,8 @@ impl<'s> Binder<'_, 's> {
 
     /// True if a value matches; else false if there are none; else NULL if there is a NULL on either side.
     pub(super) fn is_in(&mut self, operand: &ast::Expr, query: &ast::Query) -> Result<Typed> {
-        let (bound, relation) = (self.bind(operand)?, self.inside(query, |script| script.query(query))?);
+        let bound = self.bind(operand)?;
+        let relation = self.inside(query, |script| script.query(query))?;
         let script = self.script(query)?;
         let [matches, all] = [(); 2].map(|()| Subquery::of(script, &relation));
         let key = self.again(&bound, operand)?;
@@ -136,7 +137,8 @@ impl<'s> Binder<'_, 's> {
         let [is_found] = self.look_up(query, matches, Some(is_equal.expr), [(aggregates::Function::Max, always())])?;
         let [has_null] = self.look_up(query, all, None, [(aggregates::Function::Max, is_null)])?;
         let is_unknown = Expr::call(Function::Or, vec![has_null.clone(), bound.expr.is_null()]);
-        let (yes, no) = (Expr::boolean(true), Expr::boolean(false));
+        let yes = Expr::boolean(true);
+        let no = Expr::boolean(false);
         Ok(Typed::boolean(
             Function::Case,
             vec![is_found, yes, has_null.is_null(), no.clone(), is_unknown, Expr::NULL, no],

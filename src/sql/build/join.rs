@@ -41,7 +41,8 @@ impl Builder {
     }
 
     pub(super) fn partners(&self, rows: OperatorId, matches: OperatorId, reach: Span, keeps: &Keeps) -> Stream<Row> {
-        let (rows, matches) = (self.stream(rows), self.stream(matches));
+        let rows = self.stream(rows);
+        let matches = self.stream(matches);
         match keeps {
             Keeps::Matched => rows.matched(matches, reach),
             Keeps::Unmatched => rows.unmatched(matches, reach),
@@ -53,7 +54,8 @@ impl Builder {
     }
 
     pub(super) fn as_of_join(&self, join: &AsOfJoin) -> Stream<Row> {
-        let (rows, versions) = (self.keyed(&join.rows), self.keyed(&join.versions));
+        let rows = self.keyed(&join.rows);
+        let versions = self.keyed(&join.versions);
         let found = match join.time {
             VersionTime::BeforeStart(0) => rows.versions_at(&versions, [Span::ZERO; 2], |_, start| start),
             // Versions that are kept waiting hold nothing back, as rows that are moved earlier would.

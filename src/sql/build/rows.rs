@@ -54,7 +54,8 @@ impl Builder {
 
     pub fn keyed(&self, keyed: &Keyed) -> Stream<(Row, Row)> {
         let Keyed { rows, keys, values, never_null, key_spread, schema, label } = keyed.clone();
-        let (key_heap_bytes, heap_bytes) = (heap_bytes(keys.len()), heap_bytes(values.len()));
+        let key_heap_bytes = heap_bytes(keys.len());
+        let heap_bytes = heap_bytes(values.len());
         let filter = rows.filter();
         let split = move |row: Row, start| {
             if !filter.holds(&row, start)? {

@@ -75,7 +75,9 @@ impl Table {
     /// Makes a stored row of one that a format has read.
     #[inline]
     pub fn complete(&self, mut row: Row, value: impl Fn(Supply) -> Value) -> Row {
-        self.supplied.iter().for_each(|&(index, supply, _)| row.insert(index, value(supply)));
+        for &(index, supply, _) in &self.supplied {
+            row.insert(index, value(supply));
+        }
         row
     }
 
@@ -119,7 +121,7 @@ impl Table {
     /// Refuses a column that this table's source, now that it is known, cannot supply.
     pub(in crate::sql) fn check_supplies(&self) -> Result<()> {
         let is_plain = self.format() != Format::Changes;
-        self.supplied.iter().try_for_each(|&(index, supply, span)| {
+        for &(index, supply, span) in &self.supplied {
             let (is_there, needs) = match supply {
                 Supply::Arrival => (self.is_live() && is_plain, "a live source of plain rows"),
                 Supply::ChangeTime | Supply::IsDeletion | Supply::RowNumber => {
@@ -127,9 +129,12 @@ impl Table {
                 }
                 _ => (self.connector == Connector::Kafka && is_plain, "a Kafka topic of plain rows"),
             };
-            let message = format!("the column `{}` needs {needs}", self.columns[index].name);
-            let help = "make it an ordinary column; a recording of the source also supplies it";
-            if is_there { Ok(()) } else { Err(SqlError::new(span, message).help(help)) }
-        })
+            if !is_there {
+                let message = format!("the column `{}` needs {needs}", self.columns[index].name);
+                let help = "make it an ordinary column; a recording of the source also supplies it";
+                return Err(SqlError::new(span, message).help(help));
+            }
+        }
+        Ok(())
     }
 }

@@ -73,7 +73,8 @@ impl AggregateCall {
             (Function::Interpolated, _) | (_, Type::Decimal { .. }) => (Type::Double, Type::Double),
             _ => (given, Type::Double),
         };
-        let (argument, share) = (argument.into_type(argument_type), Float::new(0.5));
+        let argument = argument.into_type(argument_type);
+        let share = Float::new(0.5);
         Some(AggregateCall { function, share, is_distinct: false, argument, argument_type, result })
     }
 

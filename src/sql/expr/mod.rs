@@ -303,8 +303,8 @@ impl Function {
         let argument = |index: usize| arguments[index].evaluate_nested(row, start);
         match self {
             Function::And | Function::Or => {
-                let (decisive, mut result) =
-                    (Value::Boolean(self == Function::Or), Value::Boolean(self == Function::And));
+                let decisive = Value::Boolean(self == Function::Or);
+                let mut result = Value::Boolean(self == Function::And);
                 for index in 0..arguments.len() {
                     match &*argument(index)? {
                         value if *value == decisive => return Ok(decisive),

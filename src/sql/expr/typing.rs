@@ -139,7 +139,8 @@ fn is_whole_days(interval: &Expr) -> bool {
 /// `None` if the operator does not take these types.
 pub(crate) fn arithmetic(operator: Arithmetic, left: Typed, right: Typed) -> Option<Typed> {
     use Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
-    let (a, b) = (left.of_type, right.of_type);
+    let a = left.of_type;
+    let b = right.of_type;
     let (a, b, result) = match (operator, a, b) {
         (_, Type::Null, other) | (_, other, Type::Null) => return Some(Typed::literal(Value::Null, other)),
         (Add | Subtract, Type::Date, Type::Interval) if is_whole_days(&right.expr) => (a, b, Type::Date),

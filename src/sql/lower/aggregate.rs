@@ -99,7 +99,8 @@ impl Lowering<'_> {
 /// If each group is one window, no row is kept for longer than the aggregates need it, or copied.
 fn within_key_windows(windows: &KeyWindows, plain: &Keyed) -> Option<Strategy> {
     let ScanInput::InOrder(input) = &windows.rows else { return None };
-    let (width, partition) = (windows.width, &input.keys);
+    let width = windows.width;
+    let partition = &input.keys;
     let has = |bound: usize| plain.keys.iter().any(|key| bound_of(key, width) == Some(bound));
     let (tells_windows_apart, ties) = match windows.layout {
         Layout::Spaced(_) => ((0..3).any(has), 0),

@@ -145,7 +145,8 @@ impl Lowering<'_> {
 
     /// The rows of one side while they have no partner or, for a semi join, while they have one.
     fn by_partners(&mut self, join: &Join, side: usize, pairs: &Stage) -> Stage {
-        let (rows, bounds) = (&join.sides[side], &join.bounds[side]);
+        let rows = &join.sides[side];
+        let bounds = &join.bounds[side];
         let columns = rows.layout.keys().copied().collect_vec();
         let matches = self.project(pairs, &as_exprs(&columns), "take the rows that are matched");
         let keeps = match (join.kind, bounds.deadline(rows)) {

@@ -109,7 +109,10 @@ impl Lowering<'_> {
         let rows = &self.relations[read.relation];
         let mut stage = Stage::new(rows.operator, read.columns.iter().copied().zip(rows.offsets.iter().copied()));
         stage.has_windows = rows.are_windows;
-        read.start.into_iter().fold(stage, Stage::with_start)
+        match read.start {
+            Some(start) => stage.with_start(start),
+            None => stage,
+        }
     }
 
     /// Whether windows, frames and ranks take rows of this origin to last for ever.

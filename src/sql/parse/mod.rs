@@ -101,7 +101,8 @@ impl Dialect for Flink {
 
 /// Reads `PARTITION BY a`, `PARTITION BY (a, b)` or `PARTITION BY a, b`, if one comes next.
 fn partition_keys(parser: &mut Parser) -> std::result::Result<Vec<ast::Expr>, ParserError> {
-    let (mut keys, mut has_more) = (Vec::new(), parser.parse_keywords(&[Keyword::PARTITION, Keyword::BY]));
+    let mut keys = Vec::new();
+    let mut has_more = parser.parse_keywords(&[Keyword::PARTITION, Keyword::BY]);
     while has_more {
         keys.extend_from_slice(parts_of(&parser.parse_expr()?));
         let ends = parser.peek_nth_token(1).token.to_string().eq_ignore_ascii_case("DESCRIPTOR")

@@ -32,7 +32,8 @@ pub(crate) fn parts_of(expr: &ast::Expr) -> &[ast::Expr] {
 
 /// The operands of a run of one operator, such as `a AND b AND c`, found without recursion.
 pub(crate) fn chain<'e>(expr: &'e ast::Expr, operator: &BinaryOperator) -> Vec<&'e ast::Expr> {
-    let (mut operands, mut to_visit) = (Vec::new(), vec![expr]);
+    let mut operands = Vec::new();
+    let mut to_visit = vec![expr];
     while let Some(expr) = to_visit.pop() {
         match expr {
             ast::Expr::BinaryOp { left, op, right } if op == operator => to_visit.extend([&**right, left]),

@@ -128,7 +128,8 @@ fn drop_local_zones(tokens: &mut Vec<TokenWithSpan>) {
 fn check_limits(tokens: &[TokenWithSpan]) -> Result<()> {
     for statement in tokens.split(|token| token.token == Token::SemiColon) {
         // These are counted here because sqlparser, at its own limit, backtracks into a misleading error.
-        let (mut brackets, mut negations) = (0_usize, 0);
+        let mut brackets = 0_usize;
+        let mut negations = 0;
         for (index, token) in statement.iter().enumerate() {
             match (&token.token, keyword_of(token)) {
                 (Token::LParen, _) | (_, Keyword::CASE) => brackets += 1,

@@ -98,11 +98,13 @@ impl Printer<'_> {
                 format!("Periods ({}) on {}", names.show_all(exprs), names.show(time))
             }
             Relation::KeyWindows { input, partition, time, layout } => {
-                let (partition, time) = (names.show_all(partition), names.show(&time.expr));
+                let partition = names.show_all(partition);
+                let time = names.show(&time.expr);
                 format!("KeyWindows {layout:?}, partition ({partition}) on {time} of {}", self.read(input))
             }
             Relation::Pattern(pattern) => {
-                let (partition, time) = (names.show_all(&pattern.partition), names.show(&pattern.time.expr));
+                let partition = names.show_all(&pattern.partition);
+                let time = names.show(&pattern.time.expr);
                 format!("{}, partition ({partition}) on {time} of {}", pattern.label, self.read(&pattern.input))
             }
             Relation::CheckNulls { input, .. } => format!("CheckNulls {}", self.name(*input)),

@@ -33,7 +33,8 @@ impl PhysicalPlan {
         for &id in &shown {
             let operator = &self.operators[id];
             let _ = write!(text, "{} = {}", name(id), describe(operator));
-            let (inputs, keyed_inputs) = (operator.inputs(), operator.keyed_inputs());
+            let inputs = operator.inputs();
+            let keyed_inputs = operator.keyed_inputs();
             if keyed_inputs.is_empty() && !inputs.is_empty() {
                 let _ = write!(text, " of {}", inputs.into_iter().map(name).join(", "));
             }

@@ -82,7 +82,8 @@ pub(crate) static ADD_MONTHS: Scalar = Scalar {
 
 /// The most whole months that can be added to the earlier instant without passing the later.
 pub(crate) static MONTHS_BETWEEN: Scalar = scalar("counting months", &[Instant, Instant], Type::BigInt, |it| {
-    let (first, last) = (it.whole(0).min(it.whole(1)), it.whole(0).max(it.whole(1)));
+    let first = it.whole(0).min(it.whole(1));
+    let last = it.whole(0).max(it.whole(1));
     let months = month_number(civil(last)?) - month_number(civil(first)?);
     let whole = months - i64::from(add_months(first, months).is_none_or(|reached| reached > last));
     Ok(Value::Integer(if it.whole(0) == first { whole } else { -whole }))
@@ -130,7 +131,8 @@ fn written(micros: i64, pattern: &str) -> Result<Value, String> {
 
 /// Turns a pattern in Java's spelling, which Flink uses, into `strftime`'s.
 pub(crate) fn strftime_pattern(java: &str) -> Result<String, String> {
-    let (mut pattern, mut is_quoted) = (String::new(), false);
+    let mut pattern = String::new();
+    let mut is_quoted = false;
     for (count, letter) in java.chars().dedup_with_count() {
         let plain = |count: usize| letter.to_string().replace('%', "%%").repeat(count);
         is_quoted ^= letter == '\'' && count % 2 == 1;

@@ -93,7 +93,9 @@ fn trimmed(it: Arguments<'_>) -> impl Fn(char) -> bool {
 
 /// A negative position counts from the end, and 0 is taken for 1.
 fn substring(it: Arguments<'_>) -> Result<Value, String> {
-    let (text, from, length) = (it.text(0), it.whole(1), it.maybe_whole(2).unwrap_or(i64::MAX));
+    let text = it.text(0);
+    let from = it.whole(1);
+    let length = it.maybe_whole(2).unwrap_or(i64::MAX);
     let skipped = if from < 0 { characters(text) + from } else { (from - 1).max(0) };
     match (skipped, length) {
         (_, ..0) => Ok(Value::Null),
@@ -116,7 +118,9 @@ fn padded(it: Arguments<'_>, join: fn(&str, String) -> String) -> Result<Value, 
 
 /// Only the latest `%` is ever tried again, so the time is at most the product of the lengths.
 fn is_like(text: &str, pattern: &str, escape: Option<char>) -> bool {
-    let (mut text, mut pattern, mut retry) = (text.chars(), pattern.chars(), None);
+    let mut text = text.chars();
+    let mut pattern = pattern.chars();
+    let mut retry = None;
     loop {
         let fits = match pattern.next() {
             Some(letter) if Some(letter) == escape => text.next() == pattern.next().or(escape),

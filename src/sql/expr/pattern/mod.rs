@@ -147,7 +147,8 @@ impl Register {
                     if cell.others.len() > *offset { cell.others.pop_front() } else { None }.unwrap_or_default();
             }
             Keeps::Total(total) => {
-                let (state, argument) = (cell.total.0.get_or_insert_with(|| total.empty()), vec![value()?]);
+                let state = cell.total.0.get_or_insert_with(|| total.empty());
+                let argument = vec![value()?];
                 total.add(state, &argument);
                 total.keep_for_ever(state, &argument);
                 cell.value = total.result(state).transpose()?.and_then(|mut row| row.pop()).unwrap_or_default();
@@ -209,7 +210,9 @@ impl Recognizer {
                 if next.can_end {
                     let measures = evaluate_all(&self.measures, latest.with(&thread.cells), Time::NEG_INFINITY);
                     attempt.found = Some((measures, thread.resume));
-                    attempt.threads.extend((!next.steps.is_empty()).then_some(thread));
+                    if !next.steps.is_empty() {
+                        attempt.threads.push(thread);
+                    }
                     return Ok(true);
                 }
                 attempt.threads.push(thread);
@@ -275,7 +278,9 @@ impl Recognizer {
     fn settle(&self, state: &mut Recognizing, turn: &mut Turn<Outcome>) {
         state.attempts.retain_mut(|attempt| {
             let is_free = attempt.threads.is_empty() && self.skip == Skip::ToNextRow;
-            attempt.found.take_if(|_| is_free).into_iter().for_each(|(measures, _)| turn.emit(measures));
+            if let Some((measures, _)) = attempt.found.take_if(|_| is_free) {
+                turn.emit(measures);
+            }
             !attempt.threads.is_empty() || attempt.found.is_some()
         });
         while let Some(Attempt { age, found, .. }) = state.attempts.pop_front_if(|attempt| attempt.threads.is_empty()) {

@@ -72,7 +72,8 @@ impl Program {
 
     /// Whether a match can give `variable` one of its first `rows` rows.
     pub fn can_begin_with(&self, variable: usize, rows: usize) -> bool {
-        let (mut seen, mut latest) = (BTreeSet::new(), self.first.steps.clone());
+        let mut seen = BTreeSet::new();
+        let mut latest = self.first.steps.clone();
         for _ in 0..rows {
             latest.retain(|&step| seen.insert(step));
             latest = latest.iter().flat_map(|&step| &self.steps[step].1.steps).copied().collect();
@@ -107,7 +108,9 @@ impl Compiler {
             Pattern::Symbol(MatchRecognizeSymbol::Named(name)) => {
                 let program = &mut self.program;
                 let variable = program.variable(name).unwrap_or(program.variables.len());
-                program.variables.extend((variable == program.variables.len()).then(|| name.value.clone()));
+                if variable == program.variables.len() {
+                    program.variables.push(name.value.clone());
+                }
                 program.span = if program.steps.is_empty() { name.span } else { program.span };
                 program.steps.push((variable, Choices::default()));
                 self.push(Instruction::Step(self.program.steps.len() - 1)).map(drop)
@@ -168,7 +171,9 @@ impl Compiler {
     }
 
     fn choices(&self, from: usize) -> Choices {
-        let (mut steps, mut is_seen, mut to_visit) = (Vec::new(), vec![false; self.instructions.len()], vec![from]);
+        let mut steps = Vec::new();
+        let mut is_seen = vec![false; self.instructions.len()];
+        let mut to_visit = vec![from];
         while let Some(index) = to_visit.pop() {
             match self.instructions.get(index) {
                 None => return Choices { steps, can_end: true },
