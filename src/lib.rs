@@ -28,6 +28,12 @@
 //! }
 //! # Ok::<(), recant::Error>(())
 //! ```
+//!
+//! The feature `sql` adds the modules `data`, `sql` and `job`, which run SQL on rows that are pushed. `io` runs it over
+//! files, sockets and topics, and `lab` measures a query at many levels. `docs/library.md` is a guide to them.
+
+// Each layer has parts that only the layers above it use. The full build finds what none uses.
+#![cfg_attr(all(feature = "sql", not(feature = "cli")), allow(dead_code, unused_imports))]
 
 pub mod aggregate;
 #[cfg(feature = "cli")]
@@ -35,15 +41,19 @@ pub mod aggregate;
 pub mod cli;
 mod codec;
 mod consistency;
-#[cfg(feature = "cli")]
-mod data;
+#[cfg(feature = "sql")]
+pub mod data;
 #[cfg(feature = "differential")]
 pub mod differential;
 mod engine;
-#[cfg(feature = "cli")]
-mod io;
-#[cfg(feature = "cli")]
-mod lab;
+#[cfg(feature = "sql")]
+mod ingest;
+#[cfg(feature = "io")]
+pub mod io;
+#[cfg(feature = "sql")]
+pub mod job;
+#[cfg(feature = "lab")]
+pub mod lab;
 #[cfg(feature = "laws")]
 pub mod laws;
 mod locking;
@@ -52,8 +62,8 @@ mod operators;
 pub mod pattern;
 pub mod reference;
 pub mod scan;
-#[cfg(feature = "cli")]
-mod sql;
+#[cfg(feature = "sql")]
+pub mod sql;
 mod stream;
 
 pub use consistency::{Clock, Error, Id, LatePolicy, Level, Message, Metrics, Output, Refusal, Refused, RowError};
@@ -72,3 +82,7 @@ struct Readme;
 #[doc = include_str!("../docs/laws.md")]
 #[doc = include_str!("../docs/differential.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "lab"))]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;

@@ -5,11 +5,10 @@ use std::str::FromStr;
 use clap::{Args, ValueEnum};
 
 use super::Failure;
-use crate::io::Scales;
-use crate::lab::Units;
-use crate::model::{Span, Time};
-use crate::sql::{Duration, Plan, Scale, SinkOptions};
-use crate::{Clock, LatePolicy, Level, Options};
+use crate::data::{Scales, Units};
+use crate::job::Settings;
+use crate::sql::Duration;
+use crate::{Clock, LatePolicy, Level};
 
 #[derive(Args)]
 #[command(next_help_heading = "Consistency (D is ticks such as 500, a duration such as 250ms or 1h30m, or inf)")]
@@ -68,93 +67,36 @@ pub(super) enum PolicyName {
     Clip,
 }
 
-/// A scale is `None` if no input has times, and then any duration will do.
-fn span(flag: &str, duration: Option<Duration>, scale: Option<Scale>) -> Result<Option<Span>, Failure> {
-    let span = duration.map(|duration| duration.on(scale.unwrap_or(Scale::Timestamps))).transpose();
-    span.map_err(|help| Failure::call(format!("{flag} has a unit"), help))
-}
-
 impl LevelFlags {
-    pub fn clips(&self) -> bool {
-        self.clock.clips()
-    }
-
-    /// For each of the plan's results.
-    pub fn options(&self, plan: &Plan, valid: Option<Scale>, arrival: Option<Scale>) -> Result<Vec<Options>, Failure> {
-        let named = match self.consistency {
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::from(match self.consistency {
             NamedLevel::Strong => Level::STRONG,
             NamedLevel::Middle => Level::MIDDLE,
             NamedLevel::Weak => Level::WEAK,
-        };
-        let adjusted = |level: Level, [block, remember]: [Option<Duration>; 2], spell: &dyn Fn(&str) -> String| {
-            let block = span(&spell("block"), block, valid)?.unwrap_or(level.block);
-            Ok::<_, Failure>(Level::new(block, span(&spell("remember"), remember, valid)?.unwrap_or(level.remember)))
-        };
-        let of_flags = adjusted(named, [self.block, self.remember], &|half| format!("--{half}"))?;
-        let options = plan.results.iter().map(|result| {
-            let SinkOptions { consistency, block, remember, .. } =
-                result.sink.as_ref().map(|sink| sink.sink).unwrap_or_default();
-            let spell = |half: &str| format!("the '{half}' of `{}`", result.name());
-            let level = adjusted(consistency.unwrap_or(of_flags), [block, remember], &spell)?;
-            self.clock.apply(Options::new(level), valid, arrival)
         });
-        options.collect()
+        settings.block = self.block;
+        settings.remember = self.remember;
+        settings.clock = self.clock.clock();
+        settings.tick = self.clock.tick;
+        settings.late = self.clock.late();
+        settings
     }
 }
 
 impl ClockFlags {
-    pub fn clips(&self) -> bool {
-        self.late == Some(PolicyName::Clip)
+    pub fn clock(&self) -> Clock {
+        match self.clock {
+            ClockName::Event => Clock::Event,
+            ClockName::Arrival => Clock::Arrival,
+        }
     }
 
-    pub fn apply(
-        &self,
-        mut options: Options,
-        valid: Option<Scale>,
-        arrival: Option<Scale>,
-    ) -> Result<Options, Failure> {
-        if let ClockName::Arrival = self.clock {
-            if let Some((valid, arrival)) = valid.zip(arrival).filter(|(valid, arrival)| valid != arrival) {
-                let message = format!(
-                    "--clock arrival needs one scale of time, but arrivals are {arrival} and valid times {valid}"
-                );
-                return Err(Failure::call(message, "use --clock event, or name an 'arrival' column of the same type"));
-            }
-            options = options.clock(Clock::Arrival);
-        }
-        if let Some(tick) = span("--tick", self.tick, arrival)? {
-            options = options.tick(tick.ticks().unwrap_or(0));
-        }
-        Ok(match self.late {
-            None => options,
-            Some(PolicyName::Fail) => options.late(LatePolicy::Fail),
-            Some(PolicyName::Drop) => options.late(LatePolicy::Drop),
-            Some(PolicyName::Clip) => options.late(LatePolicy::Clip),
+    pub fn late(&self) -> Option<LatePolicy> {
+        self.late.map(|policy| match policy {
+            PolicyName::Fail => LatePolicy::Fail,
+            PolicyName::Drop => LatePolicy::Drop,
+            PolicyName::Clip => LatePolicy::Clip,
         })
-    }
-}
-
-pub(super) fn validate(options: &Options) -> Result<(), Failure> {
-    options.validate().map_err(|error| Failure::call(error, "see `recant run --help`"))
-}
-
-/// Refuses a result whose options, or whose query, are past a limit. `options` has each result's.
-pub(super) fn validate_results(plan: &Plan, options: &[Options]) -> Result<(), Failure> {
-    plan.results.iter().zip(options).try_for_each(|(result, options)| {
-        validate(options)?;
-        result.stream.validate(options).map_err(|error| Failure::call(error, "docs/sql.md has the limits"))
-    })
-}
-
-/// Reads the value of a flag that names an instant.
-pub(super) fn instant(flag: &str, text: &str, scale: Scale) -> Result<Time, Failure> {
-    match text {
-        "inf" => Ok(Time::INFINITY),
-        "-inf" => Ok(Time::NEG_INFINITY),
-        _ => scale.parse(text).ok_or_else(|| {
-            let help = format!("the input's times are {scale}; give {}", scale.instant_type().expectation());
-            Failure::call(format!("{flag} {text} is no time here"), help)
-        }),
     }
 }
 
@@ -166,12 +108,13 @@ pub(super) struct UnitFlag {
 }
 
 impl UnitFlag {
+    pub fn tick(&self) -> Option<std::time::Duration> {
+        self.unit.map(|nanos| std::time::Duration::from_nanos(nanos.unsigned_abs()))
+    }
+
     /// The units of valid time, and of arrival.
-    pub fn units(&self, Scales { valid, arrival }: Scales) -> Result<[Units; 2], Failure> {
-        if self.unit.is_some() && [valid, arrival] == [Scale::Timestamps; 2] {
-            return Err(Failure::call("--unit is for integer times, and the input has timestamps", "leave it out"));
-        }
-        Ok([valid, arrival].map(|scale| Units::new(scale, self.unit)))
+    pub fn units(&self, scales: Scales) -> Result<[Units; 2], Failure> {
+        Ok(Units::of(scales, self.tick())?)
     }
 }
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use indicatif::HumanCount;
 
 use super::Failure;
 use super::failure::print_lines;
-use crate::io::{LooseRows, Recording, Rules, Told};
+use crate::data::grouped;
+use crate::io::{LooseRows, Recording, Rules, StreamEvent};
 use crate::model::{Span, Time};
 
 pub(super) const EXAMPLES: &str = "Examples:
@@ -38,8 +38,8 @@ struct Disorder {
 }
 
 impl Disorder {
-    fn take(&mut self, told: Told) {
-        let Told::Change { line, arrival, change } = told else { return };
+    fn take(&mut self, event: StreamEvent) {
+        let StreamEvent::Change { line, arrival, change } = event else { return };
         if self.arrival.replace(arrival) != Some(arrival) {
             self.reached_before_step = self.reached;
         }
@@ -72,8 +72,8 @@ pub(super) fn check(arguments: &Arguments) -> Result<(), Failure> {
         first_correction: None,
     };
     let rules = Rules { allow_unsealed_end: arguments.allow_unsealed_end, holds_to_syncs: true };
-    let recording = Recording::read(&arguments.file, rules, &mut LooseRows::default(), |told| disorder.take(told))?;
-    let (scale, count) = (recording.valid_scale(), |count: u64| HumanCount(count).to_string());
+    let recording = Recording::read(&arguments.file, rules, &mut LooseRows::default(), |event| disorder.take(event))?;
+    let (scale, count) = (recording.valid_scale(), |count: u64| grouped(count));
     let out_of_order = match disorder.out_of_order {
         0 => count(0),
         behind => {

@@ -1,13 +1,12 @@
 //! `recant demo`: one query on a made-up stream, at four levels. It needs no files.
 
-use indicatif::ProgressBar;
 use itertools::Itertools;
 
 use super::failure::{Failure, print_lines, print_table};
-use super::query::Query;
-use crate::lab::{Lab, NAMED_LEVELS, Trace, Units, seeded, summary_table};
-use crate::sql::{Row, Value};
-use crate::{Level, Options, Time};
+use crate::Level;
+use crate::data::{Row, Value};
+use crate::lab::{Experiment, LabOptions, NAMED_LEVELS, seeded, summary_table};
+use crate::sql::Query;
 
 const QUERY: &str = "CREATE TABLE orders (
   shop INT, amount INT, placed TIMESTAMP, seen TIMESTAMP,
@@ -46,14 +45,12 @@ fn orders() -> Vec<Row> {
 }
 
 pub(super) fn demo() -> Result<(), Failure> {
-    let query = Query::with_rows(QUERY, orders())?;
-    let opened = query.open(query.plan(None, false)?, false, None)?;
-    let (scales, progress) = (opened.scales(), ProgressBar::hidden());
-    let trace = Trace::read(opened.sources, scales, true)?;
-    let lab = Lab::new(&opened.plan, &trace, Time::NEG_INFINITY, Options::new(Level::WEAK), true, 1, &progress)?;
+    let mut query = Query::compile(QUERY)?;
+    query.set_rows("orders", orders())?;
+    let experiment = Experiment::of_query(&query, LabOptions { keep_watermarks: true, ..LabOptions::default() })?;
     let [strong, middle, weak] = NAMED_LEVELS;
     let levels = [strong, middle, ("between", Level::new(60 * SECOND, 300 * SECOND)), weak];
-    let table = summary_table(&lab.measure(&levels.map(|(_, level)| level))?, Units::new(scales.valid, None));
+    let table = summary_table(&experiment.measure(&levels.map(|(_, level)| level))?, experiment.units[0]);
     let names = ["level"].into_iter().chain(levels.map(|(name, _)| name));
     let table = names.zip(table).map(|(name, row)| [vec![name.to_owned()], row].concat()).collect_vec();
     let story = format!("Made-up orders, of which one in ten is reported up to ten minutes late:\n\n{QUERY}\n\n");

@@ -7,11 +7,11 @@ use differential_dataflow::consolidation::consolidate;
 use itertools::Itertools;
 
 use super::Failure;
-use super::arguments::instant;
-use super::failure::{print_lines, warn};
-use crate::io::{LooseRows, Recording, RowNumber, Rules, Told};
+use super::failure::print_lines;
+use crate::data::time::instant;
+use crate::data::{Scale, warn};
+use crate::io::{LooseRows, Recording, RowNumber, Rules, StreamEvent};
 use crate::model::{Change, Event, Time};
-use crate::sql::Scale;
 
 const ROWS_SHOWN: usize = 20;
 
@@ -46,8 +46,8 @@ pub(super) fn diff(arguments: &Arguments) -> Result<(), Failure> {
     let (mut rows, mut surplus) = (LooseRows::default(), Surplus::new());
     let rules = Rules { allow_unsealed_end: arguments.allow_unsealed_end, holds_to_syncs: true };
     let mut read = |path: &Path, sign: isize| {
-        Recording::read(path, rules, &mut rows, |told| {
-            let Told::Change { change: Change { start, old_end, new_end, row }, .. } = told else { return };
+        Recording::read(path, rules, &mut rows, |event| {
+            let StreamEvent::Change { change: Change { start, old_end, new_end, row }, .. } = event else { return };
             let sides = [(old_end, -sign), (new_end, sign)].into_iter().filter(|(end, _)| start < *end);
             surplus.extend(sides.map(|(end, copies)| (Event { start, end, row }, copies)));
         })
@@ -83,8 +83,8 @@ pub(super) fn diff(arguments: &Arguments) -> Result<(), Failure> {
     let rest = (first.len() > ROWS_SHOWN).then(|| format!("  and {} others", first.len() - ROWS_SHOWN));
     // The answer is no, whether or not anyone stays to read why.
     match print_lines("the result", [format!("{what} {instant}")].into_iter().chain(shown).chain(rest)) {
-        Ok(()) | Err(Failure::ClosedPipe) => Err(Failure::AnswerIsNo),
-        failure => failure,
+        Err(failure) if !failure.is_closed_pipe() => Err(failure),
+        _ => Err(Failure::AnswerIsNo),
     }
 }
 

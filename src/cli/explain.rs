@@ -3,11 +3,9 @@
 use clap::Args;
 
 use super::Failure;
-use super::arguments::{LevelFlags, validate_results};
+use super::arguments::LevelFlags;
 use super::failure::print_lines;
 use super::query::QueryFlags;
-use super::sharing::groups;
-use crate::sql::Table;
 
 pub(super) const EXAMPLES: &str = "Examples:
   recant explain calls.sql
@@ -22,19 +20,6 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn explain(arguments: &Arguments) -> Result<(), Failure> {
-    let plan = arguments.query.load()?.plan(None, arguments.level.clips())?;
-    let options =
-        arguments.level.options(&plan, plan.inputs.iter().map(|(table, _)| table).find_map(Table::scale), None)?;
-    validate_results(&plan, &options)?;
-    let mut text = String::new();
-    for (result, options) in plan.results.iter().zip(&options) {
-        if plan.results.len() > 1 {
-            text += &format!("{}== {}\n", if text.is_empty() { "" } else { "\n" }, result.name());
-        }
-        text += &result.stream.explain_with(options, &|span| plan.scale.show_span(span));
-    }
-    for group in groups(&plan, &options).iter().filter(|group| group.results.len() > 1) {
-        text += &format!("\nOne run computes {}, and what they share it computes once.\n", group.name(&plan));
-    }
+    let text = crate::job::explain(&arguments.query.load()?, arguments.level.settings())?;
     print_lines("the plan", text.lines())
 }

@@ -1,90 +1,62 @@
-//! How a command ends badly, and how it warns.
+//! How a command ends badly, and how it prints its result.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use crate::Error;
-use crate::io::{DataError, printable};
-pub(super) use crate::io::{tell_unescaped as tell, warn};
+use super::console::print_to_stderr;
+use crate::data::{Error, ErrorKind, printable};
+use crate::ingest::DataError;
 
 pub(super) enum Failure {
-    /// A wrong call or query, as the text to show.
-    Call(String),
-    /// Data or the run failed, as the text to show.
-    Run(String),
-    /// Whoever read the output has had enough.
-    ClosedPipe,
+    Error(Error),
     /// The command has printed its answer, and the exit code must tell it too.
     AnswerIsNo,
     /// Ctrl-C cut short inputs that had more.
     Interrupted,
 }
 
-fn text(message: impl Display, help: impl Display) -> String {
-    format!("error: {}\n  help: {}", printable(&message.to_string()), printable(&help.to_string()))
-}
-
 impl Failure {
+    /// A wrong call.
     pub fn call(message: impl Display, help: impl Display) -> Failure {
-        Failure::Call(text(message, help))
+        Error::usage(message, help).into()
     }
 
+    /// A failure of the data or the run.
     pub fn run(message: impl Display, help: impl Display) -> Failure {
-        Failure::Run(text(message, help))
+        Error::run(message, help).into()
     }
 
-    pub fn writing(target: impl Display, error: &io::Error) -> Failure {
-        Failure::run(
-            format!("cannot write {target}: {error}"),
-            "check that its folder exists, is writable and has room",
-        )
-    }
-
-    /// A failure to write the results, whose reader may rightly have gone.
     pub fn writing_results(target: impl Display, error: &io::Error) -> Failure {
-        if error.kind() == io::ErrorKind::BrokenPipe { Failure::ClosedPipe } else { Failure::writing(target, error) }
+        Error::writing_results(target, error).into()
     }
 
-    /// A checkpoint or a cluster that does not suit the call.
-    pub fn refusal(error: Error) -> Failure {
-        let DataError { message, help, .. } = DataError::parted(&error);
-        Failure::call(message, help)
-    }
-
-    /// A checkpoint or a cluster that has failed.
-    pub fn of_run(error: Error) -> Failure {
-        DataError::parted(&error).into()
-    }
-
-    /// An output that is not as a checkpoint left it.
-    pub fn spoilt(error: io::Error) -> Failure {
-        Failure::call(error, "restore it, or remove the checkpoints to start afresh")
-    }
-
-    /// On one line, with the way out, if there is anything to tell.
-    pub fn message(&self) -> Option<String> {
-        let (Failure::Call(text) | Failure::Run(text)) = self else { return None };
-        Some(text.trim_start_matches("error: ").replace("\n  help: ", "; "))
+    /// Whether whoever read the output has had enough.
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Failure::Error(error) if error.kind() == ErrorKind::ClosedPipe)
     }
 
     pub fn report(self) -> ExitCode {
-        let (text, code) = match self {
-            Failure::Call(text) => (text, 2),
-            Failure::Run(text) => (text, 1),
-            Failure::ClosedPipe => return ExitCode::SUCCESS,
+        let error = match self {
+            _ if self.is_closed_pipe() => return ExitCode::SUCCESS,
+            Failure::Error(error) => error,
             Failure::AnswerIsNo => return ExitCode::FAILURE,
             Failure::Interrupted => return ExitCode::from(130),
         };
-        tell(text);
-        ExitCode::from(code)
+        print_to_stderr(error.render(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()));
+        ExitCode::from(if matches!(error.kind(), ErrorKind::Sql | ErrorKind::Usage) { 2 } else { 1 })
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::Error(error)
     }
 }
 
 impl From<DataError> for Failure {
     fn from(error: DataError) -> Failure {
-        let place = if error.file.is_empty() { String::new() } else { error.place() + ": " };
-        Failure::run(place + &error.message, error.help)
+        Failure::Error(error.into())
     }
 }
 

@@ -4,22 +4,19 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use rand_distr::Zipf;
 
 use super::Failure;
-use super::arguments::{Share, UnitFlag, delimiter, instant};
-use super::failure::warn;
+use super::arguments::{Share, UnitFlag, delimiter};
 use super::models::Model;
-use super::outputs::Files;
-use super::stream_flags::{OptionFlags, dialect_of};
+use super::stream_flags::OptionFlags;
+use crate::cli::output_files::OutputFiles;
 use crate::consistency::{Message, next_arrival};
-use crate::io::{Body, Cell, ChangesWriter, RawRow, Scales, Sheet, SheetFormat, TimedFile};
-use crate::lab::{Delays, Units, Workload, seeded};
-use crate::model::{Span, Time};
-use crate::sql::{Format, Scale, Type, format_of};
-
-/// A stream may last this many ticks, which leaves room for the longest delays and lifetimes.
-const MAX_SPAN: f64 = (1_u64 << 61) as f64;
+use crate::data::time::instant;
+use crate::data::{Cell, Scale, Scales, Type, Units, warn};
+use crate::io::{ChangesWriter, KnownFiles, RawRow, RowEncoder, RowFormat, TimedFile, dialect_of};
+use crate::lab::{Distribution, Generated, Workload, seeded};
+use crate::model::Time;
+use crate::sql::{Format, format_of};
 
 pub(super) const EXAMPLES: &str = "Examples:
   recant generate --events 100000 --keys 100 --delay pareto:20,1.5 --output trace.csv
@@ -115,12 +112,11 @@ enum FormatName {
 }
 
 pub(super) fn generate(arguments: &Arguments) -> Result<(), Failure> {
-    let mut files = Files::default();
+    let mut files = KnownFiles::default();
     let delay = Model { flag: "--delay", text: &arguments.delay, units: Units::new(Scale::Ticks, None) };
-    [arguments.existing.from.as_deref(), delay.trace_path()]
-        .into_iter()
-        .flatten()
-        .for_each(|path| files.note(path, "an input"));
+    for path in [arguments.existing.from.as_deref(), delay.trace_path()].into_iter().flatten() {
+        files.note(path, "an input");
+    }
     files.check_all(&[("--output", arguments.output.as_deref())])?;
     if let Some(output) = &arguments.output
         && (format_of(output) == Some(Format::Parquet)
@@ -132,60 +128,49 @@ pub(super) fn generate(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::call("generate writes plain text, and --output names another format", help));
     }
     let units = |scale: Scale| Ok::<_, Failure>(arguments.unit.units(Scales { valid: scale, arrival: scale })?[0]);
-    let delays = |scale: Scale| {
-        Ok(Delays { distribution: Model { units: units(scale)?, ..delay }.delay()?, share: arguments.delayed.0 })
-    };
-    let mut writing = super::writing::Writing::default();
+    let delays = |scale: Scale| Model { units: units(scale)?, ..delay }.delay();
+    let mut writing = OutputFiles::default();
     let create = || writing.create_or_stdout(arguments.output.as_deref());
     let written = match arguments.existing.from.as_deref().zip(arguments.existing.time.as_deref()) {
-        Some((path, time)) => arguments.existing.disorder(path, time, arguments, delays, create)?,
+        Some((path, time)) => {
+            arguments.existing.disorder(path, time, arguments, delays, create)?.map_err(write_failure)
+        }
         None if !arguments.existing.options.option.is_empty() => {
             return Err(Failure::call("--option says how to read a file", "name one with --from"));
         }
         None => {
             let scale = Scale::guess(&arguments.new.start);
-            let workload = arguments.new.workload(arguments.seed, units(scale)?, delays(scale)?)?;
+            let workload = arguments.new.workload(arguments, units(scale)?, delays(scale)?)?;
             let format = arguments.new.format(&workload, arguments.output.as_deref())?;
-            write_stream(&workload, format, scale, { create }()?)
+            write_stream(&workload, format, { create }()?)
         }
     };
-    writing.finish(written.map_err(|error| Failure::writing_results("the stream", &error)))
+    writing.finish(written)
 }
 
 impl NewStream {
-    fn workload(&self, seed: u64, units: Units, delays: Delays) -> Result<Workload, Failure> {
-        let (scale, start) = (units.scale, instant("--start", &self.start, units.scale)?);
-        let ticks_per_event = if scale == Scale::Ticks { 1.0 } else { 1e6 } / self.rate;
-        if !(self.rate > 0.0 && self.rate.is_finite()) {
-            return Err(Failure::call(format!("cannot use --rate {}", self.rate), "give a positive number"));
-        }
-        let length = self.events as f64 * ticks_per_event;
-        let is_too_long = start.ticks().is_none_or(|start| start.unsigned_abs() as f64 + length > MAX_SPAN);
-        if is_too_long || !scale.can_spell(start + Span::new(length as i64)) {
-            return Err(Failure::call(
-                "the stream would leave the range of time",
-                "give a --start nearer 0, a higher --rate or fewer --events",
-            ));
-        }
-        let keys = Zipf::new(self.keys.into(), self.skew).ok().filter(|_| self.skew <= 100.0);
-        Ok(Workload {
-            seed,
+    fn workload(&self, arguments: &Arguments, units: Units, delay: Distribution) -> Result<Workload, Failure> {
+        let workload = Workload {
+            seed: arguments.seed,
             events: self.events,
-            start,
-            ticks_per_event,
-            keys: keys.ok_or_else(|| {
-                Failure::call("cannot draw such keys", "give --keys of at least 1, and a --skew from 0 to 100")
-            })?,
+            scale: units.scale,
+            start: instant("--start", &self.start, units.scale)?,
+            rate: self.rate,
+            keys: self.keys,
+            skew: self.skew,
             lifetime: Model { flag: "--lifetime", text: &self.lifetime, units }.lifetime()?,
-            delays,
+            delay,
+            delayed: arguments.delayed.0,
             retractions: self.retractions.0,
             duplicates: self.duplicates.0,
             sync: Model { flag: "--sync", text: &self.sync, units }.sync_policy()?,
-        })
+        };
+        workload.check()?;
+        Ok(workload)
     }
 
     fn format(&self, workload: &Workload, output: Option<&Path>) -> Result<Format, Failure> {
-        let needs_changes = workload.retractions > 0.0 || workload.duplicates > 0.0 || workload.sync.is_some();
+        let needs_changes = workload.needs_changes();
         let named = self.format.map(|name| [Format::Csv, Format::JsonLines, Format::Changes][name as usize]);
         match named.or_else(|| format_of(output?)) {
             Some(Format::Csv | Format::JsonLines) if needs_changes => Err(Failure::call(
@@ -197,30 +182,38 @@ impl NewStream {
     }
 }
 
-fn write_stream(workload: &Workload, format: Format, scale: Scale, mut output: Box<dyn Write>) -> io::Result<()> {
-    let columns = ["k", "v"].map(|name| (name.to_owned(), Type::BigInt));
+fn write_failure(error: io::Error) -> Failure {
+    Failure::writing_results("the stream", &error)
+}
+
+fn write_stream(workload: &Workload, format: Format, mut output: Box<dyn Write>) -> Result<(), Failure> {
+    let scale = workload.scale;
     if format == Format::Changes {
+        let columns = ["k", "v"].map(|name| (name.to_owned(), Type::BigInt));
         let mut writer = ChangesWriter::new(&columns, Scales { valid: scale, arrival: scale });
-        let mut write = |arrival: Time, body: Body| match body {
-            Body::Message { message, .. } => writer.write_message(&mut output, arrival, &[], &message),
-            Body::Sync(time) => {
-                writer.write(&mut output, ("sync", arrival), &[("time", Cell::Time(time, scale))], None)
-            }
-            _ => Ok(()),
+        let mut write = |arrival: Time, generated: Generated| {
+            let written = match generated {
+                Generated::Message(message) => writer.write_message(&mut output, arrival, &[], &message),
+                Generated::Sync(time) => {
+                    writer.write(&mut output, ("sync", arrival), &[("time", Cell::Time(time, scale))], None)
+                }
+            };
+            written.map_err(write_failure)
         };
-        let latest = workload.generate(&mut write)?;
-        write(next_arrival(latest), Body::Sync(Time::INFINITY))?;
-        return output.flush();
+        let latest = workload.for_each(&mut write)?;
+        write(next_arrival(latest), Generated::Sync(Time::INFINITY))?;
+        return output.flush().map_err(write_failure);
     }
     let format =
-        if format == Format::Csv { SheetFormat::Csv { exact: true, delimiter: b',' } } else { SheetFormat::JsonLines };
-    let mut sheet = Sheet::new(format, output, &["ts", "until", "arrival", "k", "v"].map(str::to_owned))?;
-    workload.generate(|arrival, body| {
-        let Body::Message { message: Message::Insert { event, .. }, .. } = body else { return Ok(()) };
+        if format == Format::Csv { RowFormat::Csv { exact: true, delimiter: b',' } } else { RowFormat::JsonLines };
+    let names = ["ts", "until", "arrival", "k", "v"].map(str::to_owned);
+    let mut encoder = RowEncoder::new(format, output, &names).map_err(write_failure)?;
+    workload.for_each(|arrival, generated| {
+        let Generated::Message(Message::Insert { event, .. }) = generated else { return Ok(()) };
         let times = [event.start, event.end, arrival].map(|time| Cell::Time(time, scale));
-        sheet.write(times.into_iter().chain(Cell::of_row(&event.row, &[Type::BigInt; 2])))
+        encoder.write(times.into_iter().chain(Cell::of_row(&event.row, &[Type::BigInt; 2]))).map_err(write_failure)
     })?;
-    sheet.flush()
+    encoder.flush().map_err(write_failure)
 }
 
 impl ExistingFile {
@@ -229,7 +222,7 @@ impl ExistingFile {
         path: &Path,
         time: &str,
         arguments: &Arguments,
-        delays: impl FnOnce(Scale) -> Result<Delays, Failure>,
+        delays: impl FnOnce(Scale) -> Result<Distribution, Failure>,
         create: impl FnOnce() -> Result<Box<dyn Write>, Failure>,
     ) -> Result<io::Result<()>, Failure> {
         if format_of(path) == Some(Format::Changes) {
@@ -238,12 +231,14 @@ impl ExistingFile {
                 "make them with `recant run --emit history --format csv`",
             ));
         }
-        let dialect = dialect_of(self.delimiter, &self.options)?;
+        let dialect = dialect_of(self.delimiter, &self.options.pairs())?;
         let (mut file, mut rows) = (TimedFile::open_whole(path, &[time], &dialect)?, Vec::new());
         while let Some(times) = file.next()? {
             rows.push((times[0], file.row_without(&self.arrival)?));
         }
-        file.closing_warning().inspect(|warning| warn(warning));
+        if let Some(warning) = file.closing_warning() {
+            warn(&warning);
+        }
         let Some(first) = rows.iter().map(|(time, _)| *time).min() else {
             return Err(Failure::run(format!("{} has no rows", file.name), "give a file with some"));
         };
@@ -258,8 +253,9 @@ impl ExistingFile {
         let (scale, mut random) = (file.scale(0), seeded(arguments.seed));
         let delays = delays(scale)?;
         for (time, _) in &mut rows {
-            *time = (*time + delays.draw(time.since(first).ticks().unwrap_or(0), &mut random))
-                .min(next_arrival(Time::INFINITY));
+            *time = (*time
+                + delays.draw_for_share(arguments.delayed.0, time.since(first).ticks().unwrap_or(0), &mut random))
+            .min(next_arrival(Time::INFINITY));
         }
         rows.sort_by_key(|(arrival, _)| *arrival);
         let delimiter = file.delimiter_for(rows.iter().map(|(_, row)| row));
@@ -284,11 +280,11 @@ impl ExistingFile {
             return output.flush();
         };
         let names = [header, std::slice::from_ref(&self.arrival)].concat();
-        let mut sheet = Sheet::new(SheetFormat::Csv { exact: self.exact_csv, delimiter }, output, &names)?;
+        let mut encoder = RowEncoder::new(RowFormat::Csv { exact: self.exact_csv, delimiter }, output, &names)?;
         for (arrival, row) in rows {
             let RawRow::Cells(cells) = row else { continue };
-            sheet.write(cells.iter().map(|cell| Cell::Text(cell)).chain([Cell::Time(*arrival, scale)]))?;
+            encoder.write(cells.iter().map(|cell| Cell::Text(cell)).chain([Cell::Time(*arrival, scale)]))?;
         }
-        sheet.flush()
+        encoder.flush()
     }
 }

@@ -1,30 +1,25 @@
-//! The `recant` binary. It is no part of the library's API.
+//! The `recant` binary. It turns flags into calls of the library, and prints. It is no part of the library's API.
 
 mod arguments;
 mod check;
+mod console;
 mod demo;
 mod describe;
 mod diff;
 mod explain;
 mod failure;
 mod generate;
-mod in_memory;
 mod lab_flags;
 mod models;
-mod outputs;
+mod output_files;
 mod plot;
 mod profile;
 mod query;
-mod replacement;
-mod replay;
 mod run;
-mod sharing;
-mod sinks;
 mod stream_flags;
 mod summary;
 mod sweep;
 mod tune;
-mod writing;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -34,7 +29,8 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use failure::Failure;
-pub use in_memory::run_in_memory;
+
+use crate::io::{EXPECTS_PANIC, report_defused_cells};
 
 /// sqlparser's trees are walked and dropped by recursion. This holds the deepest that `sql::parse`
 /// lets through, in a debug build; the pages that a query does not touch cost nothing.
@@ -105,10 +101,24 @@ fn completions(shell: Shell) -> Result<(), Failure> {
     std::io::stdout().write_all(&script).map_err(|error| Failure::writing_results("the script", &error))
 }
 
+/// A panic that the library catches and reports as an error must not be printed too.
+fn silence_expected_panics() {
+    static HOOK: std::sync::Once = std::sync::Once::new();
+    HOOK.call_once(|| {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if !EXPECTS_PANIC.get() {
+                report(panic);
+            }
+        }));
+    });
+}
+
 /// Runs the command line, and gives the exit code: 1 if data or a run fails, 2 for a wrong call or query.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let command = Command::parse_from(arguments);
-    let execute = move || match command {
+    silence_expected_panics();
+    let dispatch = move || match command {
         Command::Demo => demo::demo(),
         Command::Completions { shell } => completions(shell),
         Command::Run(arguments) => run::run(&arguments),
@@ -122,10 +132,15 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Tune(arguments) => tune::tune(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
     };
+    let execute = move || {
+        let _entered = console::monitor().enter();
+        let outcome = dispatch();
+        report_defused_cells();
+        outcome
+    };
     let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(execute) {
         Ok(thread) => thread.join().unwrap_or_else(|_| Err(Failure::run("recant has a fault", "please report it"))),
         Err(error) => Err(Failure::run(format!("cannot start a thread: {error}"), "raise the limit on virtual memory")),
     };
-    crate::io::report_defused_cells();
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -5,10 +5,11 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::Failure;
+use crate::data::{Scale, Scales, Units};
 use crate::io::TimedFile;
-use crate::lab::{Distribution, SyncPolicy, Units};
+use crate::lab::{Distribution, SyncPolicy};
 use crate::model::{Span, Time};
-use crate::sql::{Duration, Scale};
+use crate::sql::Duration;
 
 /// A flag's value: a name, and after a colon its parameters.
 pub(super) struct Model<'a> {
@@ -97,7 +98,7 @@ impl Model<'_> {
         let mut file = TimedFile::open(path, &columns, None)?;
         let times: Vec<(Time, Time)> =
             std::iter::from_fn(|| file.next().transpose()).map_ok(|times| (times[1], times[0])).try_collect()?;
-        let scales = crate::io::Scales { valid: file.scale(0), arrival: file.scale(1) };
+        let scales = Scales { valid: file.scale(0), arrival: file.scale(1) };
         match crate::lab::Disorder::of(&times, scales).delays {
             Err(why) => Err(Failure::run(
                 format!("{}: {why}", file.name),

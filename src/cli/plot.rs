@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Failure;
-use super::arguments::instant;
-use super::outputs::Files;
 use super::stream_flags::StreamFlags;
-use super::writing::Writing;
-use crate::io::{LooseRows, Told};
+use crate::cli::output_files::OutputFiles;
+use crate::data::Scale;
+use crate::data::time::instant;
+use crate::io::{KnownFiles, LooseRows, StreamEvent};
 use crate::lab::StreamPlot;
 use crate::model::Time;
-use crate::sql::Scale;
 
 const MAX_CHANGES: usize = 20_000;
 
@@ -37,7 +36,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn plot(arguments: &Arguments) -> Result<(), Failure> {
-    let mut files = Files::default();
+    let mut files = KnownFiles::default();
     files.note(&arguments.stream.file, "the input");
     files.check_all(&[("--output", arguments.output.as_deref())])?;
     let bounds = [
@@ -48,13 +47,13 @@ pub(super) fn plot(arguments: &Arguments) -> Result<(), Failure> {
     let [from, until] = bounds.map(|(flag, text)| instant(flag, text, Scale::guess(text)));
     let (shown, mut rows, mut changes, mut syncs) =
         (from?..until?, LooseRows::default(), Vec::new(), Vec::<(Time, Time)>::new());
-    let scales = arguments.stream.read(&mut rows, |told| match told {
-        Told::Change { arrival, change, .. } if shown.contains(&arrival) && changes.len() <= MAX_CHANGES => {
+    let scales = arguments.stream.read(&mut rows, |event| match event {
+        StreamEvent::Change { arrival, change, .. } if shown.contains(&arrival) && changes.len() <= MAX_CHANGES => {
             changes.push((arrival, change))
         }
         // Of earlier syncs the latest is kept, since its seal is still in force.
-        Told::Sync { arrival, time } if arrival < shown.start => syncs = vec![(shown.start, time)],
-        Told::Sync { arrival, time } if arrival < shown.end => syncs.push((arrival, time)),
+        StreamEvent::Sync { arrival, time } if arrival < shown.start => syncs = vec![(shown.start, time)],
+        StreamEvent::Sync { arrival, time } if arrival < shown.end => syncs.push((arrival, time)),
         _ => {}
     })?;
     bounds.iter().try_for_each(|(flag, text)| instant(flag, text, scales.arrival).map(drop))?;
@@ -73,7 +72,7 @@ pub(super) fn plot(arguments: &Arguments) -> Result<(), Failure> {
         .map(|(arrival, change)| (arrival, change.with_row(rows.text(change.row).to_owned())))
         .collect();
     let svg = StreamPlot { changes, syncs, units: arguments.stream.unit.units(scales)? }.svg();
-    let mut writing = Writing::default();
+    let mut writing = OutputFiles::default();
     let mut output = writing.create_or_stdout(arguments.output.as_deref())?;
     let written = output.write_all(svg.as_bytes()).and_then(|()| output.flush());
     writing.finish(written.map_err(|error| Failure::writing_results("the plot", &error)))

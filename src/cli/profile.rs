@@ -1,15 +1,16 @@
 //! `recant profile`: how disordered a stream is, and what each watermark would lose of it.
 
 use clap::Args;
-use indicatif::HumanCount;
 use itertools::Itertools;
 
 use super::Failure;
-use super::failure::{print_lines, print_table, warn};
+use super::failure::{print_lines, print_table};
 use super::stream_flags::StreamFlags;
+use crate::data::{Quantity, Scales, grouped, warn};
+use crate::ingest::LeapWarnings;
 use crate::io::formats::file_name;
-use crate::io::{LeapWarnings, LooseRows, Scales, Told};
-use crate::lab::{Disorder, Quantity, percentile};
+use crate::io::{LooseRows, StreamEvent};
+use crate::lab::{Disorder, percentile};
 use crate::{Clock, Span, Time};
 
 pub(super) const EXAMPLES: &str = "Examples:
@@ -28,14 +29,19 @@ pub(super) struct Arguments {
 /// Names the changes that leap far ahead of the rest, and leaves them out, since they make nothing late.
 fn without_leaps(changes: Vec<(Time, Time)>, lines: &[u64], stream: &StreamFlags, scales: Scales) -> Vec<(Time, Time)> {
     let times = changes.iter().map(|&(_, time)| time).collect_vec();
-    let has_telling_arrivals = stream.has_arrivals() && scales.arrival == scales.valid;
-    let leaps = scales.valid.leap_guard().leaps_among(&times, |place| has_telling_arrivals.then_some(changes[place].0));
+    let has_comparable_arrivals = stream.has_arrivals() && scales.arrival == scales.valid;
+    let leaps =
+        scales.valid.leap_guard().leaps_among(&times, |place| has_comparable_arrivals.then_some(changes[place].0));
     let mut warnings = LeapWarnings::default();
     for &place in &leaps {
         let line = || format!("{}, line {}", file_name(&stream.file), lines[place]);
-        warnings.add(line, times[place], scales.valid).inspect(|warning| warn(warning));
+        if let Some(warning) = warnings.add(line, times[place], scales.valid) {
+            warn(&warning);
+        }
     }
-    warnings.total().inspect(|warning| warn(warning));
+    if let Some(warning) = warnings.total() {
+        warn(&warning);
+    }
     let kept = changes.into_iter().enumerate().filter(|(place, _)| leaps.binary_search(place).is_err());
     kept.map(|(_, change)| change).collect()
 }
@@ -43,8 +49,8 @@ fn without_leaps(changes: Vec<(Time, Time)>, lines: &[u64], stream: &StreamFlags
 pub(super) fn profile(Arguments { stream }: &Arguments) -> Result<(), Failure> {
     let mut changes = Vec::new();
     let mut lines = Vec::new();
-    let scales = stream.read(&mut LooseRows::default(), |told| {
-        if let Told::Change { line, arrival, change } = told {
+    let scales = stream.read(&mut LooseRows::default(), |event| {
+        if let StreamEvent::Change { line, arrival, change } = event {
             lines.push(line);
             changes.push((arrival, change.sync_time()));
         }
@@ -57,11 +63,11 @@ pub(super) fn profile(Arguments { stream }: &Arguments) -> Result<(), Failure> {
     }
     let lost = |lag: i64| {
         let late = disorder.late_at(Clock::Event, lag);
-        [HumanCount(late as u64).to_string(), Quantity::Share.show(late as f64 / rows as f64)]
+        [grouped(late as u64), Quantity::Share.show(late as f64 / rows as f64)]
     };
     // A late retraction is not lost, but applied from the seal on.
     let (things, fate) = if stream.has_plain_rows() { ("rows", "lost") } else { ("changes", "late") };
-    let ([behind, share], all) = (lost(0), HumanCount(rows as u64));
+    let ([behind, share], all) = (lost(0), grouped(rows as u64));
     let share = if behind == "0" { String::new() } else { format!(" ({share})") };
     print_lines("the profile", [format!("{behind} of {all} {things}{share} are out of order."), String::new()])?;
 

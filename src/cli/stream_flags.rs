@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use super::Failure;
 use super::arguments::{UnitFlag, delimiter};
-use super::failure::warn;
-use crate::io::{LooseRows, Recording, Rules, Scales, TimedFile, Told};
+use crate::data::{Scale, Scales, warn};
+use crate::io::{LooseRows, Recording, Rules, StreamEvent, TimedFile, dialect_of};
 use crate::model::{Change, Time};
-use crate::sql::{Dialect, Format, Scale, format_of};
+use crate::sql::{Format, format_of};
 
 #[derive(Args)]
 pub(super) struct StreamFlags {
@@ -45,16 +45,10 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
-pub(super) fn dialect_of(delimiter: Option<u8>, OptionFlags { option }: &OptionFlags) -> Result<Dialect, Failure> {
-    if let Some(key) = option.iter().map(|(key, _)| key).duplicates().next() {
-        return Err(Failure::call(format!("the option '{key}' is given twice"), "remove one"));
+impl OptionFlags {
+    pub fn pairs(&self) -> Vec<(&str, &str)> {
+        self.option.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect()
     }
-    let mut dialect = Dialect::default();
-    dialect.delimiter = delimiter;
-    for (key, value) in option {
-        dialect.set_by_name(key, value).map_err(|(message, help)| Failure::call(message, help))?;
-    }
-    Ok(dialect)
 }
 
 impl StreamFlags {
@@ -68,7 +62,7 @@ impl StreamFlags {
     }
 
     /// Gives `take` each change and sync in order of arrival. A plain row is an insert with no length and no row.
-    pub fn read(&self, rows: &mut LooseRows, mut take: impl FnMut(Told)) -> Result<Scales, Failure> {
+    pub fn read(&self, rows: &mut LooseRows, mut take: impl FnMut(StreamEvent)) -> Result<Scales, Failure> {
         let Some(time) = &self.time else {
             if matches!(format_of(&self.file), Some(Format::Csv | Format::Parquet)) || !self.options.option.is_empty() {
                 return Err(Failure::call(
@@ -90,12 +84,15 @@ impl StreamFlags {
         };
         let columns: Vec<&str> =
             [Some(time), self.arrival.as_ref()].into_iter().flatten().map(String::as_str).collect();
-        let mut file = TimedFile::open(&self.file, &columns, Some(&dialect_of(self.delimiter, &self.options)?))?;
+        let mut file =
+            TimedFile::open(&self.file, &columns, Some(&dialect_of(self.delimiter, &self.options.pairs())?))?;
         let mut timed = Vec::new();
         while let Some(of_row) = file.next()? {
             timed.push((of_row.get(1).copied(), of_row[0], file.line));
         }
-        file.closing_warning().inspect(|warning| warn(warning));
+        if let Some(warning) = file.closing_warning() {
+            warn(&warning);
+        }
         timed.sort_by_key(|&(arrival, ..)| arrival);
         let starts = timed.iter().map(|&(_, start, _)| start).collect_vec();
         let leaps = file.scale(0).leap_guard().leaps_among(&starts, |_| None);
@@ -106,7 +103,7 @@ impl StreamFlags {
                 highest = highest.max(start);
             }
             let change = Change { start, old_end: start, new_end: start, row };
-            take(Told::Change { line, arrival: arrival.unwrap_or(highest), change });
+            take(StreamEvent::Change { line, arrival: arrival.unwrap_or(highest), change });
         }
         Ok(Scales { valid: file.scale(0), arrival: file.scale(columns.len() - 1) })
     }

@@ -10,12 +10,11 @@ use serde::Serialize;
 
 use super::Failure;
 use super::failure::print_table;
-use super::lab_flags::{Bench, LabFlags, span};
-use super::outputs::Files;
-use super::writing::Writing;
-use crate::lab::{NAMED_LEVELS, Point, Report, summary_table};
+use super::lab_flags::LabFlags;
+use crate::Span;
+use crate::cli::output_files::OutputFiles;
+use crate::lab::{Experiment, Point, summary_table};
 use crate::sql::Duration;
-use crate::{Level, Span, Time};
 
 const MAX_LIST_LENGTH: usize = 50;
 
@@ -74,45 +73,20 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::call("--remember has a negative duration", "only --block may be negative"));
     }
     let csv_path = arguments.output.as_deref().filter(|path| *path != Path::new("-"));
-    let (mut files, outputs) = (Files::default(), [("--output", csv_path), ("--report", arguments.report.as_deref())]);
-    let mut bench = arguments.lab.open(&mut files, |files| files.check_all(&outputs))?;
-    let (blocks, remembers) =
-        (axis("--block", arguments.block.as_ref(), &bench)?, axis("--remember", arguments.remember.as_ref(), &bench)?);
+    let experiment = arguments.lab.open(&[("--output", csv_path), ("--report", arguments.report.as_deref())])?;
+    let blocks = axis("--block", arguments.block.as_ref(), &experiment)?;
+    let remembers = axis("--remember", arguments.remember.as_ref(), &experiment)?;
+    let spans = |axis: &[(String, Span)]| axis.iter().map(|(_, span)| *span).collect_vec();
+    let grid = experiment.sweep(&spans(&blocks), &spans(&remembers))?;
 
-    let pairs = blocks.iter().cartesian_product(&remembers).collect_vec();
-    let named = NAMED_LEVELS.into_iter().filter(|_| arguments.report.is_some());
-    let levels = pairs
-        .iter()
-        .map(|(block, remember)| Level::new(block.1, remember.1))
-        .chain(named.clone().map(|(_, level)| level));
-    let mut grid = bench.lab(&bench.trace, Time::NEG_INFINITY)?.measure(&levels.collect_vec())?;
-    let named = named.map(|(name, _)| name).zip(grid.split_off(pairs.len())).collect_vec();
-    bench.progress.finish_and_clear();
-    bench.note_own_lateness(&grid);
-    if grid.iter().all(|point| point.measures.exact_results == 0) {
-        bench.note("the query's exact answer is empty, so there is no latency to measure".into());
-    }
-
-    let mut writing = Writing::default();
+    let mut writing = OutputFiles::default();
     if let Some(path) = &arguments.report {
-        let mut output = writing.create(path)?;
-        let report = Report {
-            query_name: &bench.query.name,
-            query_text: &bench.query.text,
-            files: &bench.trace.files,
-            clock: bench.clock,
-            keeps_watermarks: arguments.lab.keep_watermarks,
-            units: bench.units,
-            disorder: &bench.disorder,
-            notes: &bench.notes,
-            grid: &grid,
-            named: &named,
-        };
-        output
-            .write_all(report.html().as_bytes())
-            .and_then(|()| output.flush())
-            .map_err(|error| Failure::writing("the report", &error))?;
+        let html = experiment.report(&grid)?;
+        let mut output = writing.pending.create(path)?;
+        let written = output.write_all(html.as_bytes()).and_then(|()| output.flush());
+        written.map_err(|error| crate::data::Error::writing("the report", &error))?;
     }
+    let pairs = blocks.iter().cartesian_product(&remembers).collect_vec();
     let rows = pairs.iter().map(|(block, remember)| AsTyped { block: &block.0, remember: &remember.0 }).zip(&grid);
     let csv_goes_to_stdout = csv_path.is_none() && (arguments.output.is_some() || !io::stdout().is_terminal());
     let mut written = Ok(());
@@ -121,18 +95,17 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<(), Failure> {
         written = write_csv(output, rows).map_err(|error| Failure::writing_results("the results", &error));
     }
     // The report is whole even if the reader of the results has had enough.
-    writing.finish(if let Err(Failure::ClosedPipe) = written { Ok(()) } else { written })?;
-    if csv_goes_to_stdout { Ok(()) } else { print_table(&summary_table(&grid, bench.units[0])) }
+    writing.finish(if written.as_ref().is_err_and(Failure::is_closed_pipe) { Ok(()) } else { written })?;
+    if csv_goes_to_stdout { Ok(()) } else { print_table(&summary_table(&grid, experiment.units[0])) }
 }
 
 /// The user's list, or one that spans the trace's delays.
-fn axis(flag: &str, list: Option<&List>, bench: &Bench) -> Result<Vec<(String, Span)>, Failure> {
-    let units = bench.units[0];
+fn axis(flag: &str, list: Option<&List>, experiment: &Experiment) -> Result<Vec<(String, Span)>, Failure> {
+    let units = experiment.units[0];
     let Some(List(items)) = list else {
-        let landmarks = bench.disorder.landmarks(bench.clock, units, 4).into_iter().map(Span::new);
-        return Ok(landmarks.chain([Span::INFINITY]).map(|span| (units.flag(span), span)).collect());
+        return Ok(experiment.default_spans().into_iter().map(|span| (units.flag(span), span)).collect());
     };
-    items.iter().map(|(text, duration)| Ok((text.clone(), span(flag, *duration, units)?))).collect()
+    items.iter().map(|(text, duration)| Ok((text.clone(), units.span_of(flag, *duration)?))).collect()
 }
 
 fn write_csv<'a>(output: Box<dyn Write>, rows: impl Iterator<Item = (AsTyped<'a>, &'a Point)>) -> io::Result<()> {

@@ -2,21 +2,16 @@
 
 use bytesize::ByteSize;
 use clap::Args;
-use indicatif::HumanCount;
 use itertools::Itertools;
 
 use super::Failure;
 use super::arguments::Share;
 use super::failure::{print_lines, print_table};
-use super::lab_flags::{Bench, LabFlags, NAME_A_FITTING_ARRIVAL, span};
-use super::outputs::Files;
-use crate::lab::tune::{Cost, Goal, Limit};
-use crate::lab::{Point, Trace, Units, peer_settings, summary_table};
+use super::lab_flags::LabFlags;
+use crate::data::{Units, grouped};
+use crate::lab::{Cost, Experiment, Goal, Limit, Point, peer_settings, summary_table};
 use crate::sql::Duration;
-use crate::{Clock, LatePolicy, Level, Options, Span, Time};
-
-const SHARE_TUNED_ON: f64 = 0.7;
-const FEWEST_MESSAGES: usize = 20;
+use crate::{Clock, LatePolicy, Level, Options, Span};
 
 pub(super) const EXAMPLES: &str = "Examples:
   recant tune counts.sql --max-error 0.1% --max-latency 2s
@@ -38,88 +33,70 @@ pub(super) struct Arguments {
     max_corrections: Option<Share>,
     /// What decides first among the levels that meet the limits [default: the first that has no limit]
     #[arg(long, value_enum, value_name = "COST")]
-    minimize: Option<Cost>,
+    minimize: Option<CostName>,
     #[command(flatten)]
     lab: LabFlags,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum CostName {
+    Error,
+    Latency,
+    State,
+    Corrections,
+}
+
 pub(super) fn tune(arguments: &Arguments) -> Result<(), Failure> {
-    let mut bench = arguments.lab.open(&mut Files::default(), |_| Ok(()))?;
-    let (goal, units) = (arguments.goal(&bench)?, bench.units[0]);
-    let beginning = bench.trace.beginning(SHARE_TUNED_ON);
-    let (first, rest) = (beginning.timed_messages(), bench.trace.timed_messages() - beginning.timed_messages());
-    if bench.trace.timed_messages() < FEWEST_MESSAGES || first == 0 {
-        let help =
-            format!("give at least {FEWEST_MESSAGES} messages, in several steps; `recant sweep` takes any trace");
-        return Err(Failure::run("the trace is too short to hold part of it back for a check", help));
-    }
-    let search = |trace: &Trace| {
-        let lab = bench.lab(trace, Time::NEG_INFINITY)?;
-        if lab.exact_results() == 0 {
-            return Err(Failure::run(
-                "the query has no results on the part of the trace that is tuned on",
-                "check the query, or give a longer trace",
-            ));
-        }
-        Ok(goal.search(&lab, &trace.disorder(&bench.options).landmarks(bench.clock, units, 9), units)?)
-    };
-    let points = search(&beginning)?;
-    // The check replays the whole trace, because later results may need rows that came early.
-    let (best, since) = (&points[0], bench.trace.instant_after(SHARE_TUNED_ON));
-    let mut checked = bench.lab(&bench.trace, since)?.measure(&[best.level])?.swap_remove(0);
-    checked.metrics.late = checked.metrics.late.saturating_sub(best.metrics.late);
-    let has_no_timely_results = checked.measures.exact_results == checked.measures.latency_flushed;
-    let is_unmeasured = |limit: &Limit| limit.cost == Cost::Latency && has_no_timely_results;
-    let missed =
-        goal.limits.iter().copied().filter(|limit| !limit.allows(&checked) && !is_unmeasured(limit)).collect_vec();
-    let again = (goal.is_met_by(best) && !missed.is_empty()).then(|| search(&bench.trace)).transpose()?;
-    bench.progress.finish_and_clear();
-    bench.note_own_lateness(&points);
+    let experiment = arguments.lab.open(&[])?;
+    let goal = arguments.goal(&experiment)?;
+    let units = experiment.units[0];
+    let tuning = experiment.tune(&goal)?;
 
     let limits = if goal.limits.is_empty() { "none".to_owned() } else { describe(&goal.limits, units) };
     let priorities = goal.priorities.iter().map(|cost| cost.name()).join(", then ");
-    let [first, rest] = [first, rest].map(|count| HumanCount(count as u64));
-    say(format!("Limits: {limits}. Within them, the least {priorities}."))?;
-    say(format!("Tried {} levels on the first {first} messages, and held back the last {rest}.", points.len()))?;
-    require_one(&goal, &points, units)?;
-    show("Best", vec![("tuned on".into(), best), ("held back".into(), &checked)], &bench)?;
-    let chosen = match &again {
-        None if has_no_timely_results => {
-            say("The part held back has no results before the input's end, so it checks little.").map(|()| best)?
-        }
-        None => say("It meets the limits on the part held back too.").map(|()| best)?,
-        Some(again) => {
-            say(format!(
-                "On the part held back it misses {}. So the search was made again, on all.",
-                describe(&missed, units)
+    let [first, rest] = [tuning.messages_tuned_on, tuning.messages_held_back].map(|count| grouped(count as u64));
+    print_paragraph(format!("Limits: {limits}. Within them, the least {priorities}."))?;
+    print_paragraph(format!(
+        "Tried {} levels on the first {first} messages, and held back the last {rest}.",
+        tuning.tried.len()
+    ))?;
+    require_one(&goal, &tuning.tried, units)?;
+    show("Best", vec![("tuned on".into(), &tuning.tried[0]), ("held back".into(), &tuning.held_back)], &experiment)?;
+    match &tuning.retried {
+        None if tuning.has_timely_results() => print_paragraph("It meets the limits on the part held back too.")?,
+        None => print_paragraph("The part held back has no results before the input's end, so it checks little.")?,
+        Some(retried) => {
+            let missed = describe(&tuning.missed, units);
+            print_paragraph(format!(
+                "On the part held back it misses {missed}. So the search was made again, on all."
             ))?;
-            require_one(&goal, again, units)?;
-            show("Best on the whole trace", vec![("tuned on".into(), &again[0])], &bench)?;
-            say("No unseen data has checked this one, so leave a margin.").map(|()| &again[0])?
+            require_one(&goal, retried, units)?;
+            show("Best on the whole trace", vec![("tuned on".into(), &retried[0])], &experiment)?;
+            print_paragraph("No unseen data has checked this one, so leave a margin.")?;
         }
-    };
-    if !arguments.lab.keep_watermarks && bench.plan.inputs.iter().any(|(table, _)| table.watermark.is_some()) {
-        say(
+    }
+    if experiment.ignores_watermark {
+        print_paragraph(
             "This is without the query's WATERMARK. For `recant run`, put 'valid.start' in its place, or give it a lag \
              no shorter than --remember.",
         )?;
     }
-    print_lines("the result", peer_settings(chosen.level, bench.clock, units))
+    let Some(best) = &tuning.best else { return Err(Failure::AnswerIsNo) };
+    print_lines("the result", peer_settings(best.level, experiment.options.clock, units))
 }
 
-/// Writes a paragraph.
-fn say(text: impl AsRef<str>) -> Result<(), Failure> {
+fn print_paragraph(text: impl AsRef<str>) -> Result<(), Failure> {
     print_lines("the result", [text.as_ref(), ""])
 }
 
 impl Arguments {
-    fn goal(&self, bench: &Bench) -> Result<Goal, Failure> {
-        if let (Err(why), true) =
-            (&bench.disorder.delays, self.max_latency.is_some() || self.minimize == Some(Cost::Latency))
-        {
-            return Err(Failure::run(format!("latency cannot be measured, because {why}"), NAME_A_FITTING_ARRIVAL));
+    fn goal(&self, experiment: &Experiment) -> Result<Goal, Failure> {
+        let foremost = self.minimize.map(|name| Cost::ALL[name as usize]);
+        if self.max_latency.is_some() || foremost == Some(Cost::Latency) {
+            experiment.require_latency()?;
         }
-        let latency = self.max_latency.map(|latency| span("--max-latency", latency, bench.units[0])).transpose()?;
+        let latency =
+            self.max_latency.map(|latency| experiment.units[0].span_of("--max-latency", latency)).transpose()?;
         let as_number = |span: Span| {
             span.ticks()
                 .map_or(f64::INFINITY.copysign(if span > Span::ZERO { 1.0 } else { -1.0 }), |ticks| ticks as f64)
@@ -131,7 +108,7 @@ impl Arguments {
             self.max_corrections.map(|share| share.0),
         ];
         let limits = Cost::ALL.into_iter().zip(limits).filter_map(|(cost, most)| Some(Limit { cost, most: most? }));
-        Ok(Goal::new(limits.collect(), self.minimize))
+        Ok(Goal::new(limits.collect(), foremost))
     }
 }
 
@@ -150,19 +127,19 @@ fn labelled_table(rows: Vec<(String, &Point)>, units: Units) -> Result<(), Failu
 }
 
 /// `rows` are one level's figures on some parts of the trace.
-fn show(title: &str, rows: Vec<(String, &Point)>, bench: &Bench) -> Result<(), Failure> {
-    let (Level { block, remember }, units) = (rows[0].1.level, bench.units[0]);
-    let Options { clock, tick, late, .. } = bench.options;
+fn show(title: &str, rows: Vec<(String, &Point)>, experiment: &Experiment) -> Result<(), Failure> {
+    let (Level { block, remember }, units) = (rows[0].1.level, experiment.units[0]);
+    let Options { clock, tick, late, .. } = experiment.options;
     let others = [
         (clock == Clock::Arrival).then(|| " --clock arrival".to_owned()),
-        tick.map(|tick| format!(" --tick {}", bench.units[1].flag(Span::new(tick)))),
+        tick.map(|tick| format!(" --tick {}", experiment.units[1].flag(Span::new(tick)))),
         (late == LatePolicy::Clip).then(|| " --late clip".to_owned()),
         // A run that remembers for ever would otherwise fail on these.
         (late == LatePolicy::Drop && remember == Span::INFINITY && rows[0].1.metrics.late > 0)
             .then(|| " --late drop".to_owned()),
     ];
     let others: String = others.into_iter().flatten().collect();
-    say(format!("{title}: --block {} --remember {}{others}", units.flag(block), units.flag(remember)))?;
+    print_paragraph(format!("{title}: --block {} --remember {}{others}", units.flag(block), units.flag(remember)))?;
     labelled_table(rows, units)
 }
 
@@ -171,7 +148,7 @@ fn require_one(goal: &Goal, points: &[Point], units: Units) -> Result<(), Failur
     let conflicts = goal.conflicts(points);
     for conflict in &conflicts {
         let together = if conflict.limits.len() > 1 { " together" } else { "" };
-        say(format!("No level meets {}{together}. The nearest:", describe(&conflict.limits, units)))?;
+        print_paragraph(format!("No level meets {}{together}. The nearest:", describe(&conflict.limits, units)))?;
         let labels = conflict.limits.iter().map(|limit| format!("giving way on {}", limit.cost.name()));
         labelled_table(labels.zip(conflict.nearest.iter().copied()).collect(), units)?;
     }

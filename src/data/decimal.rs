@@ -12,16 +12,17 @@ pub(crate) const MAX_PRECISION: u8 = 38;
 
 /// A decimal's digits without its point: an `i128`, in halves so that it does not widen every value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct Unscaled(i64, u64);
+pub struct Unscaled(i64, u64);
 
 impl Unscaled {
     /// `None` if there are more than `precision` digits.
-    pub(crate) fn new(digits: i128, precision: u8) -> Option<Self> {
-        (digits.unsigned_abs() < 10_u128.pow(precision.into()))
+    pub fn new(digits: i128, precision: u8) -> Option<Self> {
+        (digits.unsigned_abs() < 10_u128.pow(precision.min(MAX_PRECISION).into()))
             .then_some(Unscaled((digits >> 64) as i64, digits as u64))
     }
 
-    pub(crate) fn get(self) -> i128 {
+    /// The digits, as one integer.
+    pub fn get(self) -> i128 {
         i128::from(self.0) << 64 | i128::from(self.1)
     }
 }

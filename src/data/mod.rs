@@ -1,11 +1,36 @@
-//! SQL's values, types and times, which `sql`, `io` and `lab` share.
+//! SQL's values, types and rows, and the error that SQL, jobs and the lab share.
+//!
+//! A [`Value`] does not carry its type. An integer, a date and a timestamp are all a [`Value::Integer`], and the
+//! [`Type`] of its column says how to read it.
+//!
+//! ```
+//! use recant::data::{Type, Value};
+//!
+//! let noon = Type::Timestamp.parse("1970-01-01 12:00:00").unwrap();
+//! assert_eq!(noon, Value::Integer(12 * 3_600_000_000));
+//! assert_eq!(noon.to_text(Type::Timestamp), "1970-01-01T12:00:00Z");
+//! ```
 
+pub(crate) mod cell;
 pub(crate) mod decimal;
+mod error;
+pub(crate) mod monitor;
+mod quantity;
+mod schema;
 pub(crate) mod time;
+pub(crate) mod units;
 pub(crate) mod value;
 
-pub(crate) use time::{Duration, Scale};
-pub(crate) use value::{Row, Type, Value};
+pub(crate) use cell::{Cell, json_keys, write_json_object};
+pub use decimal::Unscaled;
+pub use error::{Error, ErrorKind};
+pub(crate) use error::{Excerpt, printable};
+pub(crate) use monitor::{inform, warn};
+pub(crate) use quantity::{Quantity, grouped};
+pub use schema::{Column, Schema};
+pub use time::{Duration, Scale, Scales};
+pub(crate) use units::Units;
+pub use value::{Row, Type, Value};
 
 /// An arithmetic operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,30 +6,41 @@ use std::str::FromStr;
 use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, SpanRelativeTo, civil};
 
-use super::{Type, Value};
+use super::{Error, Type, Value};
 use crate::consistency::LeapGuard;
 use crate::model::{Span, Time};
 
 pub(crate) const MICROS_PER_SECOND: i64 = 1_000_000;
 pub(crate) const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
-/// What a tick is. It is part of checkpoint format 1.
+// It is part of checkpoint format 1.
+/// What the ticks of a [`Time`] count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(crate) enum Scale {
+pub enum Scale {
     /// Integers, as they stand.
     Ticks,
     /// Microseconds since 1970.
     Timestamps,
 }
 
+/// What the valid times and the arrivals of a run count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scales {
+    /// That of valid times.
+    pub valid: Scale,
+    /// That of arrivals.
+    pub arrival: Scale,
+}
+
 impl Scale {
-    pub fn leap_guard(self) -> LeapGuard {
+    pub(crate) fn leap_guard(self) -> LeapGuard {
         match self {
             Scale::Ticks => LeapGuard::FOR_TICKS,
             Scale::Timestamps => LeapGuard::FOR_TIMESTAMPS,
         }
     }
 
+    /// The scale of a time column of this type, if the type can hold times.
     pub fn of(column: Type) -> Option<Scale> {
         match column {
             Type::Int | Type::BigInt => Some(Scale::Ticks),
@@ -39,11 +50,11 @@ impl Scale {
     }
 
     /// The scale that an instant seems to be written in.
-    pub fn guess(text: &str) -> Scale {
+    pub(crate) fn guess(text: &str) -> Scale {
         if Scale::Timestamps.parse(text).is_some() { Scale::Timestamps } else { Scale::Ticks }
     }
 
-    pub fn instant_type(self) -> Type {
+    pub(crate) fn instant_type(self) -> Type {
         match self {
             Scale::Ticks => Type::BigInt,
             Scale::Timestamps => Type::Timestamp,
@@ -56,11 +67,11 @@ impl Scale {
     }
 
     /// Whether this scale has its own way to write `time`. Timestamps end with the year 9999.
-    pub fn can_spell(self, time: Time) -> bool {
+    pub(crate) fn can_spell(self, time: Time) -> bool {
         self == Scale::Ticks || time.ticks().is_some_and(is_timestamp)
     }
 
-    pub fn write(self, time: Time, text: &mut String) {
+    pub(crate) fn write(self, time: Time, text: &mut String) {
         match time.ticks() {
             Some(ticks) => Value::Integer(ticks).write(self.instant_type(), text),
             None => text.push_str(&time.to_string()),
@@ -72,12 +83,14 @@ impl Scale {
         Time::new(if self == Scale::Ticks { i64::MAX - 1 } else { micros_of(civil::DateTime::MAX) })
     }
 
+    /// An instant as an output would write it.
     pub fn show(self, time: Time) -> String {
         let mut text = String::new();
         self.write(time, &mut text);
         text
     }
 
+    /// A duration as a setting would give it.
     pub fn show_span(self, span: Span) -> String {
         match (self, span.ticks()) {
             (Scale::Timestamps, Some(micros)) => {
@@ -97,14 +110,23 @@ impl fmt::Display for Scale {
 
 /// A duration as it was written: `500`, `1h30m` or `inf`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Duration {
+pub struct Duration {
+    /// In microseconds if it has a unit, and otherwise in ticks.
     pub span: Span,
+    /// Whether it was written with a unit.
     pub has_unit: bool,
+}
+
+/// So many ticks.
+impl From<Span> for Duration {
+    fn from(span: Span) -> Duration {
+        Duration { span, has_unit: false }
+    }
 }
 
 impl Duration {
     /// Integer times could be in any unit, so a duration with one is refused for them, not guessed at.
-    pub fn on(self, scale: Scale) -> Result<Span, &'static str> {
+    pub(crate) fn on(self, scale: Scale) -> Result<Span, &'static str> {
         if self.has_unit && scale == Scale::Ticks && self.span != Span::ZERO {
             Err("the input's times are integers, whose unit is unknown; give a plain number of those ticks")
         } else {
@@ -178,5 +200,17 @@ pub(crate) fn write_date(micros: i64, text: &mut String) -> fmt::Result {
     match civil_time(micros) {
         Some(time) => write!(text, "{}", time.date()),
         None => write!(text, "{micros}"),
+    }
+}
+
+/// Reads the value of a setting that names an instant.
+pub(crate) fn instant(setting: &str, text: &str, scale: Scale) -> Result<Time, Error> {
+    match text {
+        "inf" => Ok(Time::INFINITY),
+        "-inf" => Ok(Time::NEG_INFINITY),
+        _ => scale.parse(text).ok_or_else(|| {
+            let help = format!("the input's times are {scale}; give {}", scale.instant_type().expectation());
+            Error::usage(format!("{setting} {text} is no time here"), help)
+        }),
     }
 }

@@ -9,19 +9,25 @@ use smol_str::SmolStr;
 use super::{decimal, time};
 use crate::model::Float;
 
-pub(crate) type Row = Vec<Value>;
+/// A value for each column. [`row!`](crate::row) makes one.
+pub type Row = Vec<Value>;
 
-/// A value. Its column's [`Type`] says how to read it, and within one type values sort as SQL's do. It is part of
-/// checkpoint format 1.
+// It is part of checkpoint format 1.
+/// A value. Its column's [`Type`] says how to read it, and within one type values sort as SQL's do.
 #[derive(Debug, Default, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Value {
+pub enum Value {
+    /// NULL, of any type.
     #[default]
     Null,
+    /// True or false.
     Boolean(bool),
     /// An integer, or the microseconds of a date, a timestamp or an interval.
     Integer(i64),
+    /// A number with a floating point.
     Double(Float),
+    /// The digits of a decimal. Its type says where the point is.
     Decimal(decimal::Unscaled),
+    /// Text.
     String(SmolStr),
 }
 
@@ -78,30 +84,44 @@ impl Hash for Value {
     }
 }
 
+/// The type of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Type {
+pub enum Type {
     /// The type of a bare `NULL`.
     Null,
+    /// True or false.
     Boolean,
+    /// An integer of 32 bits.
     Int,
+    /// An integer of 64 bits.
     BigInt,
+    /// A number with a floating point.
     Double,
+    /// An exact number.
     Decimal {
+        /// How many digits it has, up to 38.
         precision: u8,
+        /// How many of those are after the point.
         scale: u8,
     },
+    /// Text.
     String,
+    /// A day, as the microseconds from 1970 to its midnight.
     Date,
+    /// An instant, as microseconds since 1970 in UTC.
     Timestamp,
+    /// A duration, in microseconds.
     Interval,
 }
 
 impl Value {
+    /// Whether it is NULL.
     #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }
 
+    /// A value of the type DOUBLE.
     pub fn double(number: f64) -> Value {
         Value::Double(Float::new(number))
     }
@@ -111,6 +131,7 @@ impl Value {
         if let Value::Decimal(unscaled) = self { Some(unscaled.get()) } else { None }
     }
 
+    /// The number, if it is an [`Integer`](Value::Integer).
     #[inline]
     pub fn integer(&self) -> Option<i64> {
         if let Value::Integer(integer) = self { Some(*integer) } else { None }
@@ -118,7 +139,7 @@ impl Value {
 
     /// An assignment would build the value aside and copy it whole, which stalls until its parts have been stored.
     #[inline]
-    pub fn set_integer(&mut self, integer: i64) {
+    pub(crate) fn set_integer(&mut self, integer: i64) {
         if let Value::Integer(own) = self { *own = integer } else { *self = Value::Integer(integer) }
     }
 
@@ -140,6 +161,7 @@ impl Value {
         };
     }
 
+    /// The text that [`write`](Self::write) appends.
     pub fn to_text(&self, of_type: Type) -> String {
         let mut text = String::new();
         self.write(of_type, &mut text);
@@ -148,15 +170,15 @@ impl Value {
 }
 
 impl Type {
-    pub fn is_integer(self) -> bool {
+    pub(crate) fn is_integer(self) -> bool {
         matches!(self, Type::Int | Type::BigInt)
     }
 
-    pub fn is_number(self) -> bool {
+    pub(crate) fn is_number(self) -> bool {
         self.is_integer() || matches!(self, Type::Double | Type::Decimal { .. })
     }
 
-    pub fn is_instant(self) -> bool {
+    pub(crate) fn is_instant(self) -> bool {
         matches!(self, Type::Date | Type::Timestamp)
     }
 
@@ -189,7 +211,7 @@ impl Type {
     }
 
     /// What [`parse`](Self::parse) takes, for one who gave it something else.
-    pub fn expectation(self) -> String {
+    pub(crate) fn expectation(self) -> String {
         match self {
             Type::Boolean => "true or false".into(),
             Type::Int => "a whole number within ±2147483647 (BIGINT holds more, DOUBLE holds fractions)".into(),

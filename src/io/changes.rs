@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use serde_json::value::RawValue;
 
 use super::formats::{JsonRows, Lines, Object, text_of};
-use super::sheet::{Cell, Scales, json_keys, write_json_object};
-use super::sources::item::{Content, Item, Items};
+use super::sources::item::Items;
 use super::{DataError, Result, found_names, quoted};
 use crate::consistency::{Id, Message};
+use crate::data::{Cell, Row, Scale, Scales, Type, json_keys, write_json_object};
+use crate::ingest::{Content, Item};
 use crate::model::{Event, Time};
-use crate::sql::{Layout, Row, Scale, Table, Type, suggestion};
+use crate::sql::{Layout, Table, suggestion};
 
 pub(super) struct ChangesInput {
     lines: Lines,
@@ -33,7 +34,7 @@ impl TimeScales {
 }
 
 /// What one line says, with any row still as its text.
-pub(super) enum Said<'a> {
+pub(super) enum RawMessage<'a> {
     Insert { id: Id, start: Time, end: Time, row: &'a RawValue },
     Retract { id: Id, end: Option<Time>, new_end: Time },
     Sync(Time),
@@ -69,16 +70,16 @@ impl Messages {
 
     /// With its arrival.
     pub fn read(&mut self, object: &Object<'_>) -> Result<(Time, Content)> {
-        let (arrival, said) = read_message(object, &mut self.scales)?;
-        let content = match said {
-            Said::Insert { id, start, end, row } => {
+        let (arrival, raw) = read_message(object, &mut self.scales)?;
+        let content = match raw {
+            RawMessage::Insert { id, start, end, row } => {
                 let row = self.rows.row(&Object::parse(row.get())?)?;
                 Content::Message(Message::Insert { id, event: Event { start, end, row } })
             }
-            Said::Retract { id, end, new_end } => Content::Message(Message::Retract { id, end, new_end }),
-            Said::Sync(time) => Content::Sync(time),
-            Said::Tick => Content::Tick,
-            Said::Stop => Content::Stop,
+            RawMessage::Retract { id, end, new_end } => Content::Message(Message::Retract { id, end, new_end }),
+            RawMessage::Sync(time) => Content::Sync(time),
+            RawMessage::Tick => Content::Tick,
+            RawMessage::Stop => Content::Stop,
         };
         Ok((arrival, content))
     }
@@ -114,7 +115,7 @@ impl Items for ChangesInput {
 }
 
 /// Gives a message's arrival, and what it says.
-pub(super) fn read_message<'a>(object: &Object<'a>, scales: &mut TimeScales) -> Result<(Time, Said<'a>)> {
+pub(super) fn read_message<'a>(object: &Object<'a>, scales: &mut TimeScales) -> Result<(Time, RawMessage<'a>)> {
     let member = |name: &str| {
         object.get(name)?.ok_or_else(|| {
             let help = r#"a message is like {"op":"insert","arrival":7,"id":1,"start":1,"end":null,"row":{"k":"a"}}"#;
@@ -124,27 +125,27 @@ pub(super) fn read_message<'a>(object: &Object<'a>, scales: &mut TimeScales) -> 
     let op = text_of(member("op")?)?.unwrap_or_default();
     let arrival = read_time("arrival", member("arrival")?, &mut scales.arrival)?;
     let mut time = |name: &str| scales.read_valid(name, member(name)?);
-    let said = match &*op {
+    let raw = match &*op {
         "insert" => {
             let (id, start) = (read_id(member("id")?)?, time("start")?);
             // No `end` is ∞, unless there is some other key that may be its misspelling.
             let is_endless = object.keys().all(|key| ["op", "arrival", "id", "start", "row"].contains(&key));
             let end = if is_endless { Time::INFINITY } else { time("end")? };
-            Said::Insert { id, start, end, row: member("row")? }
+            RawMessage::Insert { id, start, end, row: member("row")? }
         }
         "retract" => {
             let end = object.get("end")?.map(|_| time("end")).transpose()?;
-            Said::Retract { id: read_id(member("id")?)?, end, new_end: time("new_end")? }
+            RawMessage::Retract { id: read_id(member("id")?)?, end, new_end: time("new_end")? }
         }
-        "sync" => Said::Sync(time("time")?),
-        "tick" => Said::Tick,
-        "stop" => Said::Stop,
+        "sync" => RawMessage::Sync(time("time")?),
+        "tick" => RawMessage::Tick,
+        "stop" => RawMessage::Stop,
         _ => {
             let help = suggestion(&op, ["insert", "retract", "sync", "tick", "stop"]);
             return Err(DataError::new(format!("unknown op {}", quoted(&op)), help));
         }
     };
-    Ok((arrival, said))
+    Ok((arrival, raw))
 }
 
 fn read_id(value: &RawValue) -> Result<Id> {
@@ -241,10 +242,10 @@ impl ChangesWriter {
     }
 }
 
-/// The members of a message, in their order as the columns of a sheet.
+/// The members of a message, in their order as the columns of an encoder.
 pub(super) const MEMBERS: [&str; 7] = ["op", "arrival", "id", "start", "end", "new_end", "time"];
 
-/// Makes a line of a sheet's cells: those of the [`MEMBERS`], blank if it lacks them, and those of any row.
+/// Makes a line of an encoder's cells: those of the [`MEMBERS`], blank if it lacks them, and those of any row.
 pub(super) fn write_cells<'a>(mut cells: impl Iterator<Item = Cell<'a>>, keys: &[String], line: &mut String) {
     let members = MEMBERS.map(|name| (name, cells.next().unwrap_or(Cell::Blank)));
     let has_row = !matches!(members[2].1, Cell::Blank);

@@ -2,23 +2,23 @@
 
 mod saving;
 
-use std::io;
-use std::iter;
+use std::{io, iter};
 
 use itertools::Itertools;
 
-pub(crate) use saving::{Keeping, SavedEmitter};
+pub(crate) use saving::{EmitterCheckpoint, SavedEmitter};
 
 use super::changes::MEMBERS;
-use super::console::Screen;
 use super::current::{Copies, Moves, add_copies};
 use super::open_events::OpenEvents;
-use super::page::Layout;
-use super::sheet::{Cell, Scales, Sheet, SheetFormat};
+use super::output_file::Layout;
+use super::row_encoder::{RowEncoder, RowFormat};
 use super::target::{Buffer, Target, Writer};
 use crate::consistency::{Output, Step};
+use crate::data::{Cell, Row, Scales, Type};
+use crate::io::Screen;
 use crate::model::{Change, Event, Time};
-use crate::sql::{Answer, Direction, Row, Type, unique_names};
+use crate::sql::{Answer, Direction, unique_names};
 use crate::stream::Stream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,7 @@ enum Out {
     Rows(Box<Writer>),
     /// `complete` on a terminal, with the result's names, and whether it has changed since it was drawn.
     Redrawn {
-        screen: Screen,
+        screen: Box<dyn Screen>,
         names: Vec<String>,
         is_stale: bool,
     },
@@ -82,15 +82,15 @@ impl Out {
 impl Emitter {
     pub fn new(
         emit: Emit,
-        format: SheetFormat,
+        format: RowFormat,
         target: Target,
         result: &Answer,
         scales: Scales,
-        keeping: Option<Keeping>,
+        checkpoint: Option<EmitterCheckpoint>,
     ) -> io::Result<Self> {
         let own: &[&str] = match (emit, format) {
             // A terminal has no room for a column that only syncs fill, so they use `start`.
-            (Emit::Changes, SheetFormat::Table) => &MEMBERS[..6],
+            (Emit::Changes, RowFormat::Table) => &MEMBERS[..6],
             (Emit::Changes, _) => &MEMBERS,
             (Emit::History | Emit::Append, _) => &["valid_start", "valid_end"],
             (Emit::Snapshot(_), _) => &[],
@@ -105,26 +105,27 @@ impl Emitter {
         };
         let all = own.iter().map(|&name| (name.to_owned(), type_of(name))).chain(result.columns.iter().cloned());
         let (names, types): (Vec<_>, Vec<_>) = all.unzip();
-        let (spools, mut saved) = keeping.map_or((None, None), |keeping| (Some(keeping.spools), keeping.saved));
-        let rows = |target: Target, format: SheetFormat, names: Vec<String>| {
+        let (spools, mut saved) =
+            checkpoint.map_or((None, None), |checkpoint| (Some(checkpoint.spools), checkpoint.saved));
+        let rows = |target: Target, format: RowFormat, names: Vec<String>| {
             let (layout, saved) = (Layout { format, columns: names.into_iter().zip(types).collect() }, saved.as_mut());
             Writer::new(target, layout, own.len(), spools, saved.and_then(|saved| saved.target.take()))
                 .map(Box::new)
                 .map(Out::Rows)
         };
         let output = match (emit, format, target) {
-            (Emit::Complete, SheetFormat::Table, Target::Screen(output)) => {
-                Out::Redrawn { screen: Screen::new(output), names: names[own.len()..].to_vec(), is_stale: true }
+            (Emit::Complete, RowFormat::Table, Target::Screen(_, screen)) => {
+                Out::Redrawn { screen, names: names[own.len()..].to_vec(), is_stale: true }
             }
             // A message keeps its row apart, so their names cannot clash.
-            (Emit::Changes, SheetFormat::JsonLines, target) => rows(target, SheetFormat::Changes, names)?,
+            (Emit::Changes, RowFormat::JsonLines, target) => rows(target, RowFormat::Changes, names)?,
             (_, _, target) => rows(target, format, unique_names(names))?,
         };
         let (stream, order) = emit.source(result);
         let mut emitter = Emitter {
             emit,
             output,
-            is_table: format == SheetFormat::Table,
+            is_table: format == RowFormat::Table,
             types: result.columns.iter().map(|(_, of_type)| *of_type).collect(),
             scales,
             open: OpenEvents::new(stream.facts().settles_after()),
@@ -135,7 +136,9 @@ impl Emitter {
             order: order.to_vec(),
             latest_arrival: Time::NEG_INFINITY,
         };
-        saved.into_iter().for_each(|saved| emitter.restore(saved));
+        if let Some(saved) = saved {
+            emitter.restore(saved);
+        }
         Ok(emitter)
     }
 
@@ -209,8 +212,8 @@ impl Emitter {
         if !(is_last || (*is_stale && screen.is_ready())) {
             return Ok(());
         }
-        let (frame, room) = (Buffer::default(), if is_last { usize::MAX } else { screen.size().0.saturating_sub(4) });
-        let mut table = Sheet::new(SheetFormat::Table, Box::new(frame.clone()), names)?;
+        let (frame, room) = (Buffer::default(), if is_last { usize::MAX } else { screen.lines().saturating_sub(4) });
+        let mut table = RowEncoder::new(RowFormat::Table, Box::new(frame.clone()), names)?;
         let mut shown = in_order(&self.valid, &self.order, self.types.len()).take(room);
         shown.try_for_each(|row| table.write(Cell::of_row(row, &self.types)))?;
         table.close()?;

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use super::changes::ChangesWriter;
-use super::sheet::{Cell, Scales};
 use crate::consistency::{Refusal, Refused};
-use crate::sql::{Plan, Row, Table};
+use crate::data::{Cell, Row, Scales};
+use crate::sql::{Plan, Table};
 
 pub(crate) struct LateOutput {
     output: Box<dyn Write>,

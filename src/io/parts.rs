@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::Manifest;
 use super::mark::Mark;
-use super::page::{Layout, Page, Paper, SavedPage};
-use super::sheet::Cell;
+use super::output_file::{Destination, Layout, OutputFile, SavedOutputFile};
 use super::spool::Spools;
+use crate::data::Cell;
 use crate::engine::checkpoint::sync_folder_of;
 use crate::model::Time;
 
@@ -46,7 +46,7 @@ pub(super) struct Parts {
     rolling: Rolling,
     count: Count,
     /// There is none between files.
-    page: Option<Page>,
+    output_file: Option<OutputFile>,
     /// Present under checkpoints. Then a whole part stays hidden until one covers it, so that a reader may remove it.
     spools: Option<Spools>,
     /// Present under checkpoints too.
@@ -69,7 +69,7 @@ pub(crate) struct Count {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedParts {
     pub count: Count,
-    pub page: Option<SavedPage>,
+    pub output_file: Option<SavedOutputFile>,
     /// Format 1 has no manifest.
     pub manifest: Option<Mark>,
 }
@@ -91,7 +91,9 @@ impl SavedParts {
             }
         }
         let open = self.count.whole;
-        self.page.as_ref().map_or(Ok(()), |page| page.check(Some(&rolling.wherever(open)), &spools.path(open)))
+        self.output_file
+            .as_ref()
+            .map_or(Ok(()), |output_file| output_file.check(Some(&rolling.wherever(open)), &spools.path(open)))
     }
 }
 
@@ -105,35 +107,36 @@ impl Parts {
         fs::create_dir_all(&rolling.folder)?;
         let mark = saved.as_ref().and_then(|saved| saved.manifest);
         let manifest = spools.as_ref().map(|spools| Manifest::open(&spools.manifest(), mark)).transpose()?;
-        let mut parts = Parts { rolling, count: Count::default(), page: None, spools, manifest, covered: 0 };
-        let Some(SavedParts { count, page, .. }) = saved else { return Ok(parts) };
+        let mut parts = Parts { rolling, count: Count::default(), output_file: None, spools, manifest, covered: 0 };
+        let Some(SavedParts { count, output_file, .. }) = saved else { return Ok(parts) };
         (parts.count, parts.covered) = (count, count.whole);
         parts.count.published =
             (count.published..count.whole).find(|&part| parts.rolling.hidden(part).exists()).unwrap_or(count.whole);
         parts.publish()?;
-        if let Some(page) = page {
+        if let Some(output_file) = output_file {
             let hidden = parts.rolling.hidden(count.whole);
-            if page.file.is_some() && !hidden.exists() {
+            if output_file.file.is_some() && !hidden.exists() {
                 // A crash must not leave a short copy under the name that would be trusted.
                 let copy = hidden.with_extension("copy");
                 fs::copy(parts.rolling.part(count.whole), &copy).and_then(|_| fs::rename(&copy, &hidden))?;
             }
-            parts.begin(layout, Some(page))?;
+            parts.begin(layout, Some(output_file))?;
         }
         Ok(parts)
     }
 
-    fn begin(&mut self, layout: &Layout, saved: Option<SavedPage>) -> io::Result<()> {
-        if self.page.is_none() {
+    fn begin(&mut self, layout: &Layout, saved: Option<SavedOutputFile>) -> io::Result<()> {
+        if self.output_file.is_none() {
             let spool = self.spools.as_ref().map(|spools| spools.path(self.count.whole));
-            self.page = Some(Page::open(Paper::File(self.rolling.hidden(self.count.whole)), layout, spool, saved)?);
+            self.output_file =
+                Some(OutputFile::open(Destination::File(self.rolling.hidden(self.count.whole)), layout, spool, saved)?);
         }
         Ok(())
     }
 
     fn end(&mut self) -> io::Result<()> {
-        let Some(page) = self.page.take() else { return Ok(()) };
-        if let (Some(mark), Some(manifest)) = (page.close()?, &mut self.manifest) {
+        let Some(output_file) = self.output_file.take() else { return Ok(()) };
+        if let (Some(mark), Some(manifest)) = (output_file.close()?, &mut self.manifest) {
             manifest.add(self.count.whole, mark)?;
         }
         (self.count.whole, self.count.rows) = (self.count.whole + 1, 0);
@@ -164,15 +167,15 @@ impl Parts {
 
     pub fn write(&mut self, cells: &[Cell<'_>], layout: &Layout) -> io::Result<()> {
         self.begin(layout, None)?;
-        self.page.iter_mut().try_for_each(|page| page.write(cells.iter().copied()))?;
+        self.output_file.iter_mut().try_for_each(|output_file| output_file.write(cells.iter().copied()))?;
         self.count.rows += 1;
         if self.count.rows >= self.rolling.rows { self.end() } else { Ok(()) }
     }
 
     pub fn save(&mut self) -> io::Result<SavedParts> {
-        let page = self.page.as_mut().map(Page::save).transpose()?;
+        let output_file = self.output_file.as_mut().map(OutputFile::save).transpose()?;
         let manifest = self.manifest.as_mut().map(Manifest::save).transpose()?.flatten();
-        Ok(SavedParts { count: self.count, page, manifest })
+        Ok(SavedParts { count: self.count, output_file, manifest })
     }
 
     /// What was last saved is now in a checkpoint. The one before is kept too, and so is its spool.

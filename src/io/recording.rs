@@ -4,15 +4,14 @@ use std::path::Path;
 
 use serde_json::value::RawValue;
 
-use super::changes::{Said, TimeScales, after_stop, cut_short, read_message};
-use super::formats::Object;
-use super::formats::{Bytes, Lines, file_name};
+use super::changes::{RawMessage, TimeScales, after_stop, cut_short, read_message};
+use super::formats::{Bytes, Lines, Object, file_name};
 use super::loose_rows::{LooseRows, RowNumber};
 use super::{DataError, Result};
 use crate::consistency::{Clock, Error, Id, Ids, InputBuffer, Intake, LatePolicy, Level, Message, Refusal};
+use crate::data::Scale;
 use crate::model::{Change, Event, Span, Time};
 use crate::operators::Batch;
-use crate::sql::Scale;
 
 /// What a recording holds, beside its changes.
 pub(crate) struct Recording {
@@ -35,7 +34,7 @@ pub(crate) struct Rules {
     pub holds_to_syncs: bool,
 }
 
-pub(crate) enum Told {
+pub(crate) enum StreamEvent {
     /// A change that took effect, with the line and arrival of the message that set it off.
     Change {
         line: u64,
@@ -72,7 +71,7 @@ struct Reader<'a> {
 
 impl Recording {
     /// Reads to the end, and stops at the first message that breaks the format's rules.
-    pub fn read(path: &Path, rules: Rules, rows: &mut LooseRows, take: impl FnMut(Told)) -> Result<Recording> {
+    pub fn read(path: &Path, rules: Rules, rows: &mut LooseRows, take: impl FnMut(StreamEvent)) -> Result<Recording> {
         let file = file_name(path);
         let bytes = Bytes::open_alone(path).map_err(|error| error.in_file(&file))?;
         let (scales, sealed) = (TimeScales::default(), Time::NEG_INFINITY);
@@ -112,7 +111,7 @@ impl Recording {
 }
 
 impl Reader<'_> {
-    fn read_all(mut self, mut lines: Lines, must_close: bool, mut take: impl FnMut(Told)) -> Result<Recording> {
+    fn read_all(mut self, mut lines: Lines, must_close: bool, mut take: impl FnMut(StreamEvent)) -> Result<Recording> {
         while let Some((line, text)) = lines.next()? {
             let was_sealed = self.recording.sealed;
             let arrival =
@@ -121,9 +120,9 @@ impl Reader<'_> {
                 .accepted
                 .changes
                 .drain(..)
-                .for_each(|stamped| take(Told::Change { line, arrival, change: stamped.change }));
+                .for_each(|stamped| take(StreamEvent::Change { line, arrival, change: stamped.change }));
             if self.recording.sealed > was_sealed {
-                take(Told::Sync { arrival, time: self.recording.sealed });
+                take(StreamEvent::Sync { arrival, time: self.recording.sealed });
             }
         }
         if !self.recording.was_stopped {
@@ -138,7 +137,7 @@ impl Reader<'_> {
 
     fn read_line(&mut self, line: u64, text: &str) -> Result<Time> {
         let object = Object::parse(text)?;
-        let (arrival, said) = read_message(&object, &mut self.recording.scales)?;
+        let (arrival, raw) = read_message(&object, &mut self.recording.scales)?;
         if self.recording.was_stopped {
             return Err(after_stop());
         }
@@ -148,13 +147,13 @@ impl Reader<'_> {
             return Err(DataError::new(message, "write messages in order of arrival"));
         }
         self.recording.steps += u64::from(self.latest_arrival.replace(arrival) != Some(arrival));
-        match said {
-            Said::Insert { id, start, end, row } => {
+        match raw {
+            RawMessage::Insert { id, start, end, row } => {
                 self.recording.inserts += 1;
                 let event = Event { start, end, row: self.rows.number(row)? };
                 self.receive(arrival, Message::Insert { id, event })?;
             }
-            Said::Retract { id, end, new_end } => {
+            RawMessage::Retract { id, end, new_end } => {
                 self.recording.retractions += 1;
                 let start =
                     object.get("start")?.map(|start| self.recording.scales.read_valid("start", start)).transpose()?;
@@ -167,15 +166,15 @@ impl Reader<'_> {
                 }
                 self.receive(arrival, Message::Retract { id, end, new_end })?;
             }
-            Said::Sync(time) => {
+            RawMessage::Sync(time) => {
                 self.recording.syncs += 1;
                 if time > self.recording.sealed {
                     (self.recording.sealed, self.sync_line) = (time, line);
                 }
                 self.sync(time)?;
             }
-            Said::Tick => {}
-            Said::Stop => self.recording.was_stopped = true,
+            RawMessage::Tick => {}
+            RawMessage::Stop => self.recording.was_stopped = true,
         }
         Ok(arrival)
     }

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::mark::{HashedFile, Mark, Marker};
-use super::sheet::{Cell, Sheet};
+use super::row_encoder::RowEncoder;
 use crate::codec;
+use crate::data::{Cell, Scale, Type, Value};
 use crate::model::Time;
-use crate::sql::{Scale, Type, Value};
 
 const PREFIX: &str = "spool-";
 
@@ -88,8 +88,13 @@ pub(super) struct Spool {
 }
 
 impl Spool {
-    /// Writes the rows before `mark` to the sheet, and goes on after them.
-    pub fn open(path: PathBuf, mark: Option<Mark>, sheet: &mut Sheet, columns: &[(String, Type)]) -> io::Result<Spool> {
+    /// Writes the rows before `mark` to the encoder, and goes on after them.
+    pub fn open(
+        path: PathBuf,
+        mark: Option<Mark>,
+        encoder: &mut RowEncoder,
+        columns: &[(String, Type)],
+    ) -> io::Result<Spool> {
         let (output, marker) = Marker::open(&path, mark)?;
         let (mut input, mut length, mut row) = (BufReader::new(File::open(&path)?), [0; 8], Vec::new());
         while !input.fill_buf()?.is_empty() {
@@ -98,7 +103,7 @@ impl Spool {
             input.by_ref().take(u64::from_le_bytes(length)).read_to_end(&mut row)?;
             let damaged = |_| io::Error::other(format!("{} is damaged", path.display()));
             let cells: Vec<SpooledCell<'_>> = codec::decode(&row).map_err(damaged)?;
-            sheet.write(cells.iter().zip(columns).map(|(cell, (_, of_type))| cell.cell(*of_type)))?;
+            encoder.write(cells.iter().zip(columns).map(|(cell, (_, of_type))| cell.cell(*of_type)))?;
         }
         Ok(Spool { output, marker })
     }

@@ -7,18 +7,34 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::kafka::Topic;
-use super::page::{Layout, Page, Paper, SavedPage};
+use super::output_file::{Destination, Layout, OutputFile, SavedOutputFile};
 use super::parts::{Parts, Rolling, SavedParts};
-use super::sheet::{Cell, Sheet, json_keys, write_json_object};
+use super::row_encoder::RowEncoder;
 use super::spool::Spools;
+use crate::data::{Cell, json_keys, write_json_object};
 use crate::locking::lock;
 use crate::model::Time;
+
+/// A display on which a whole result is drawn again whenever it changes.
+pub trait Screen: Send {
+    /// How many lines it shows.
+    fn lines(&self) -> usize;
+
+    /// Whether it is time for another frame. The last is drawn regardless.
+    fn is_ready(&self) -> bool;
+
+    /// Replaces the frame before with this text.
+    ///
+    /// # Errors
+    /// If it cannot be written, which ends the run.
+    fn draw(&mut self, frame: &str) -> io::Result<()>;
+}
 
 pub(crate) enum Target {
     File(PathBuf),
     Stream(Box<dyn Write + Send>),
-    /// A terminal, on which a whole result can be drawn again.
-    Screen(Box<dyn Write + Send>),
+    /// A stream, and a screen for the results that are drawn whole.
+    Screen(Box<dyn Write + Send>, Box<dyn Screen>),
     Folder(Rolling),
     /// With the indexes, among the result's columns, of those that make a message's key.
     Topic(Box<Topic>, Vec<usize>),
@@ -27,7 +43,7 @@ pub(crate) enum Target {
 /// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum SavedTarget {
-    Page(SavedPage),
+    OutputFile(SavedOutputFile),
     Folder(SavedParts),
     Topic(SavedTopic),
 }
@@ -45,8 +61,10 @@ impl SavedTarget {
     /// Fails if the target no longer has all that was written to it.
     pub fn check(&self, target: &Target, spools: &Spools) -> io::Result<()> {
         match (self, target) {
-            (SavedTarget::Page(page), Target::File(path)) => page.check(Some(path), &spools.path(0)),
-            (SavedTarget::Page(page), _) => page.check(None, &spools.path(0)),
+            (SavedTarget::OutputFile(output_file), Target::File(path)) => {
+                output_file.check(Some(path), &spools.path(0))
+            }
+            (SavedTarget::OutputFile(output_file), _) => output_file.check(None, &spools.path(0)),
             (SavedTarget::Folder(parts), Target::Folder(rolling)) => parts.check(rolling, spools),
             _ => Ok(()),
         }
@@ -80,9 +98,9 @@ pub(super) struct Writer {
 }
 
 enum Kind {
-    Page(Page),
+    OutputFile(OutputFile),
     Folder(Box<Parts>),
-    Topic { topic: Box<Topic>, sheet: Sheet, message: Buffer, key_columns: Vec<usize>, key_names: Vec<String> },
+    Topic { topic: Box<Topic>, encoder: RowEncoder, message: Buffer, key_columns: Vec<usize>, key_names: Vec<String> },
     Closed,
 }
 
@@ -95,27 +113,29 @@ impl Writer {
         spools: Option<Spools>,
         saved: Option<SavedTarget>,
     ) -> io::Result<Writer> {
-        let (page, parts, sent) = match saved {
-            Some(SavedTarget::Page(page)) => (Some(page), None, None),
+        let (output_file, parts, sent) = match saved {
+            Some(SavedTarget::OutputFile(output_file)) => (Some(output_file), None, None),
             Some(SavedTarget::Folder(parts)) => (None, Some(parts), None),
             Some(SavedTarget::Topic(sent)) => (None, None, Some(sent)),
             None => (None, None, None),
         };
         let spool = spools.as_ref().map(|spools| spools.path(0));
         let kind = match target {
-            Target::File(path) => Kind::Page(Page::open(Paper::File(path), &layout, spool, page)?),
-            Target::Stream(output) | Target::Screen(output) => {
-                Kind::Page(Page::open(Paper::Stream(output), &layout, spool, page)?)
+            Target::File(path) => {
+                Kind::OutputFile(OutputFile::open(Destination::File(path), &layout, spool, output_file)?)
+            }
+            Target::Stream(output) | Target::Screen(output, _) => {
+                Kind::OutputFile(OutputFile::open(Destination::Stream(output), &layout, spool, output_file)?)
             }
             Target::Folder(rolling) => Kind::Folder(Box::new(Parts::open(rolling, &layout, spools, parts)?)),
             Target::Topic(mut topic, key) => {
                 topic.begin(sent)?;
                 let (message, key_columns) = (Buffer::default(), Vec::from_iter(key.iter().map(|index| own + index)));
-                let mut sheet = Sheet::typed(layout.format, Box::new(message.clone()), &layout.columns)?;
+                let mut encoder = RowEncoder::typed(layout.format, Box::new(message.clone()), &layout.columns)?;
                 // CSV's header is no message.
-                sheet.flush().map(|()| message.take())?;
+                encoder.flush().map(|()| message.take())?;
                 let key_names = json_keys(key_columns.iter().map(|&index| &*layout.columns[index].0));
-                Kind::Topic { topic, sheet, message, key_columns, key_names }
+                Kind::Topic { topic, encoder, message, key_columns, key_names }
             }
         };
         Ok(Writer { layout, kind })
@@ -130,20 +150,20 @@ impl Writer {
     #[inline]
     pub fn write<'a>(&mut self, cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {
         match &mut self.kind {
-            Kind::Page(page) => page.write(cells),
+            Kind::OutputFile(output_file) => output_file.write(cells),
             _ => self.write_elsewhere(&cells.collect::<Vec<_>>()),
         }
     }
 
     fn write_elsewhere(&mut self, cells: &[Cell<'_>]) -> io::Result<()> {
         match &mut self.kind {
-            Kind::Page(_) | Kind::Closed => Ok(()),
+            Kind::OutputFile(_) | Kind::Closed => Ok(()),
             Kind::Folder(parts) => parts.write(cells, &self.layout),
-            Kind::Topic { topic, sheet, message, key_columns, key_names } => {
+            Kind::Topic { topic, encoder, message, key_columns, key_names } => {
                 let mut key = String::new();
                 write_json_object(key_names, key_columns.iter().map(|&index| cells[index]), &mut key);
-                sheet.write(cells.iter().copied())?;
-                let line = sheet.flush().map(|()| message.take())?;
+                encoder.write(cells.iter().copied())?;
+                let line = encoder.flush().map(|()| message.take())?;
                 topic.send((!key_columns.is_empty()).then_some(&key), line.strip_suffix(b"\n").unwrap_or(&line))
             }
         }
@@ -152,7 +172,7 @@ impl Writer {
     pub fn flush(&mut self) -> io::Result<()> {
         match &mut self.kind {
             Kind::Topic { topic, .. } => topic.check(),
-            Kind::Page(page) => page.flush(),
+            Kind::OutputFile(output_file) => output_file.flush(),
             Kind::Folder(_) | Kind::Closed => Ok(()),
         }
     }
@@ -164,7 +184,7 @@ impl Writer {
 
     pub fn save(&mut self) -> io::Result<Option<SavedTarget>> {
         Ok(match &mut self.kind {
-            Kind::Page(page) => Some(SavedTarget::Page(page.save()?)),
+            Kind::OutputFile(output_file) => Some(SavedTarget::OutputFile(output_file.save()?)),
             Kind::Folder(parts) => Some(SavedTarget::Folder(parts.save()?)),
             Kind::Topic { topic, .. } => Some(SavedTarget::Topic(topic.save()?)),
             Kind::Closed => None,
@@ -178,7 +198,7 @@ impl Writer {
 
     /// The run is to be resumed, so from now on nothing is written that could not be taken back then.
     pub fn freeze(&mut self) {
-        if !matches!(self.kind, Kind::Page(_)) {
+        if !matches!(self.kind, Kind::OutputFile(_)) {
             self.kind = Kind::Closed;
         }
     }
@@ -186,7 +206,7 @@ impl Writer {
     /// Makes what has been written whole and lasting.
     pub fn close(&mut self) -> io::Result<()> {
         match std::mem::replace(&mut self.kind, Kind::Closed) {
-            Kind::Page(page) => page.close().map(drop),
+            Kind::OutputFile(output_file) => output_file.close().map(drop),
             Kind::Folder(mut parts) => parts.close(&self.layout),
             Kind::Topic { mut topic, .. } => topic.close(),
             Kind::Closed => Ok(()),

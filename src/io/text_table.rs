@@ -6,9 +6,8 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use unicode_width::UnicodeWidthStr;
 
-use super::sheet::{Cell, printable};
+use crate::data::{Cell, Scale, Value, printable};
 use crate::model::Time;
-use crate::sql::{Scale, Value};
 
 const ROWS_MEASURED: usize = 500;
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::Quantity;
+use crate::data::Quantity;
 
 /// Okabe and Ito's colours, which stay apart for readers who are colour-blind.
 pub(super) const BLUE: &str = "#0072b2";
@@ -65,7 +65,9 @@ impl Axis {
             }
             _ => Axis::linear(title, quantity, (least.min(0.0), most.max(0.0)), is_open_ended),
         };
-        axis.ticks.extend(is_open_ended.then(|| (axis.place(f64::INFINITY), infinity.to_owned())));
+        if is_open_ended {
+            axis.ticks.push((axis.place(f64::INFINITY), infinity.to_owned()));
+        }
         axis
     }
 

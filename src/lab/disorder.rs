@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use super::Units;
 use crate::consistency::Clock;
-use crate::io::Scales;
+use crate::data::{Scales, Units};
 use crate::model::Time;
 
 /// With fewer changes than this, nothing can be told of their scales from their values.

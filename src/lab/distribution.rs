@@ -34,31 +34,57 @@ impl Random {
     }
 }
 
-/// Durations are in ticks.
-pub(crate) enum Distribution {
+/// Random durations, in ticks.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Distribution {
+    /// Always this.
     Constant(Span),
-    /// Both ends are included.
+    /// From the first to the second, both included.
     Uniform(f64, f64),
+    /// The exponential distribution.
     Exponential {
+        /// Its mean.
         mean: f64,
     },
-    /// The form that starts at 0: the share above `x` is `(1 + x / scale)^−shape`.
+    /// A heavy tail, in the form that starts at 0: the share above `x` is `(1 + x / scale)^−shape`.
     Pareto {
+        /// Its scale.
         scale: f64,
+        /// The lower it is, the heavier the tail.
         shape: f64,
     },
     /// Each period ends in an outage, whose backlog comes in any order during a tenth as long after it.
     Outage {
+        /// The period.
         every: f64,
+        /// How long an outage lasts.
         length: f64,
     },
-    /// Not empty.
+    /// Any one of these, of which there must be some.
     Resampled(Vec<i64>),
 }
 
 impl Distribution {
+    pub(super) fn is_valid(&self) -> bool {
+        let is_duration = |ticks: f64| ticks.is_finite() && ticks >= 0.0;
+        match *self {
+            Distribution::Constant(span) => span >= Span::ZERO,
+            Distribution::Uniform(least, most) => is_duration(least) && is_duration(most) && least <= most,
+            Distribution::Exponential { mean } => is_duration(mean),
+            Distribution::Pareto { scale, shape } => is_duration(scale) && shape.is_normal() && shape > 0.0,
+            Distribution::Outage { every, length } => every > 0.0 && is_duration(length) && length <= every,
+            Distribution::Resampled(ref delays) => !delays.is_empty(),
+        }
+    }
+
+    /// A draw for this `share` of the calls, and 0 for the others.
+    pub(crate) fn draw_for_share(&self, share: f64, elapsed: i64, random: &mut Random) -> Span {
+        if random.happens(share) { self.draw(elapsed, random) } else { Span::ZERO }
+    }
+
     /// `elapsed` is the time since the stream began.
-    pub fn draw(&self, elapsed: i64, random: &mut Random) -> Span {
+    pub(super) fn draw(&self, elapsed: i64, random: &mut Random) -> Span {
         let ticks = match *self {
             Distribution::Constant(span) if !span.is_finite() => return span,
             Distribution::Constant(span) => span.ticks().unwrap_or(0) as f64,

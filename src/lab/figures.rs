@@ -6,8 +6,9 @@ use maud::{Markup, html};
 use super::chart::{Axis, BLUE, Frame, GREEN, INK, ORANGE, PURPLE, VERMILION, legend, svg, titled};
 use super::sweep::representative;
 use super::tune::Cost;
-use super::{Disorder, Point, Quantity, Units, percentile};
+use super::{Disorder, Point, percentile};
 use crate::consistency::{Clock, Level};
+use crate::data::{Quantity, Units};
 use crate::model::Span;
 
 const CELL: (f64, f64) = (62.0, 26.0);

@@ -7,57 +7,87 @@ use serde::Serialize;
 use super::percentile;
 use crate::consistency::{Level, Metrics, Output, Step};
 use crate::engine::StepLog;
-use crate::model::{Change, History, Time};
+use crate::model::{Change, Data, History, Time};
 use crate::operators::Size;
-use crate::sql::Row;
 
 /// How many samples of state are kept for a plot.
 const STATE_SAMPLES: usize = 240;
 
 /// What one level gave.
-#[derive(Clone)]
-pub(crate) struct Point {
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Point {
+    /// The level.
     pub level: Level,
+    /// The run's own totals.
     pub metrics: Metrics,
+    /// Its output, held against the exact answer.
     pub measures: Measures,
-    /// The most that was held in each of some equal stretches of arrival time, and when.
+    /// The most that was held in each of some equal stretches of arrival time, after the arrival at which it was.
     pub state: Vec<(i64, Size)>,
 }
 
-#[derive(Clone, Serialize)]
-pub(crate) struct Measures {
+/// How a run's output compares with the exact answer.
+///
+/// A latency is in ticks from a result's start. It is `None` if no result has one, or if arrival and valid time do not
+/// share a scale. Results that waited for the end of the input are counted as *flushed*, and have no latency.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Measures {
+    /// The median latency until a right result is emitted.
     pub latency_p50: Option<i64>,
+    /// The 99th percentile of the latency until a right result is emitted.
     pub latency_p99: Option<i64>,
+    /// The longest latency until a right result is emitted.
     pub latency_max: Option<i64>,
+    /// How many results waited for the end of the input for that.
     pub latency_flushed: u64,
+    /// The median latency until a first answer, right or not.
     pub first_answer_p50: Option<i64>,
+    /// The 99th percentile of the latency until a first answer, right or not.
     pub first_answer_p99: Option<i64>,
+    /// The longest latency until a first answer, right or not.
     pub first_answer_max: Option<i64>,
+    /// How many results waited for the end of the input for that.
     pub first_answer_flushed: u64,
+    /// The median latency until a right result is sealed.
     pub sealed_p50: Option<i64>,
+    /// The 99th percentile of the latency until a right result is sealed.
     pub sealed_p99: Option<i64>,
+    /// The longest latency until a right result is sealed.
     pub sealed_max: Option<i64>,
+    /// How many results waited for the end of the input for that.
     pub sealed_flushed: u64,
+    /// How many results the exact answer has.
     pub exact_results: u64,
+    /// How many of those the output lacks at its end.
     pub missing: u64,
+    /// How many results the output ends with that the exact answer lacks.
     pub spurious: u64,
+    /// The share of the final results that are not right, from 0 to 1.
     pub error: f64,
+    /// The same for the first answers, before any correction.
     pub running_error: f64,
+    /// The changes in the output for each exact result.
     pub amplification: Option<f64>,
+    /// The entries that were held, on average over the steps.
     pub mean_state_entries: f64,
+    /// The bytes that were held, likewise.
     pub mean_state_bytes: f64,
+    /// The processor time of the run and its measuring. It alone differs from one time to the next.
     pub cpu_seconds: f64,
 }
 
 impl Point {
+    /// The share of the output's changes that are corrections.
     pub fn corrections_share(&self) -> f64 {
         self.metrics.corrections as f64 / (self.metrics.inserts + self.metrics.retractions).max(1) as f64
     }
 }
 
 /// The answer on every row, in groups that share a start and a row.
-pub(super) struct Exact {
-    places: HashMap<(Time, Row), usize>,
+pub(super) struct Exact<R> {
+    places: HashMap<(Time, R), usize>,
     /// Each group's start, and its ends in order.
     groups: Vec<(Time, Vec<Time>)>,
     pub results: u64,
@@ -65,8 +95,8 @@ pub(super) struct Exact {
     since: Time,
 }
 
-impl Exact {
-    pub fn new(history: &History<Row>, since: Time) -> Exact {
+impl<R: Data> Exact<R> {
+    pub fn new(history: &History<R>, since: Time) -> Self {
         let events = history.iter().filter(|event| event.start >= since);
         let (mut places, mut groups, results) = (HashMap::default(), Vec::new(), events.clone().count() as u64);
         for event in events {
@@ -108,8 +138,8 @@ impl Waits {
     }
 }
 
-pub(super) struct Observer<'a> {
-    exact: &'a Exact,
+pub(super) struct Observer<'a, R> {
+    exact: &'a Exact<R>,
     log: StepLog,
     /// The step of the latest output.
     step: usize,
@@ -124,8 +154,8 @@ pub(super) struct Observer<'a> {
     left_out: [u64; 3],
 }
 
-impl<'a> Observer<'a> {
-    pub fn new(exact: &'a Exact) -> Self {
+impl<'a, R: Data> Observer<'a, R> {
+    pub fn new(exact: &'a Exact<R>) -> Self {
         Observer {
             exact,
             log: StepLog::default(),
@@ -139,7 +169,7 @@ impl<'a> Observer<'a> {
         }
     }
 
-    pub fn observe(&mut self, log: StepLog, output: impl Iterator<Item = Output<Row>>) {
+    pub fn observe(&mut self, log: StepLog, output: impl Iterator<Item = Output<R>>) {
         self.log.steps.extend(log.steps);
         self.log.sizes.extend(log.sizes);
         for message in output {
@@ -150,7 +180,7 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn take(&mut self, change: Change<Row>) {
+    fn take(&mut self, change: Change<R>) {
         let (change, row) = change.split();
         let was_due =
             self.step.checked_sub(1).is_some_and(|before| change.sync_time() < self.log.steps[before].frontier.due);
@@ -163,7 +193,9 @@ impl<'a> Observer<'a> {
         if change.is_insert() && !was_due {
             self.until_first_answer.note(change.start, &self.log.steps[self.step]);
             self.first_answer_count += 1;
-            place.into_iter().for_each(|place| self.first_answers[place] += 1);
+            if let Some(place) = place {
+                self.first_answers[place] += 1;
+            }
         }
         let Some(standing) = place.map(|place| &mut self.standing[place]) else { return };
         // Of equal events the newest is the one changed, as it is for ids in the output.
@@ -188,7 +220,9 @@ impl<'a> Observer<'a> {
                 right += 1;
                 until_right.note(*start, &steps[*step]);
                 let sealing = steps.get(steps.partition_point(|step| step.frontier.sealed <= *start));
-                sealing.into_iter().for_each(|step| until_sealed.note(*start, step));
+                if let Some(step) = sealing {
+                    until_sealed.note(*start, step);
+                }
             }
         }
         let right_at_first =

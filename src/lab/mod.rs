@@ -1,32 +1,47 @@
-//! Experiments over the plane of levels: workloads, measures, searches and figures.
+//! Measures a query at many levels, to show what each trades between latency, memory and error.
 //!
-//! A [`Trace`] is a query's inputs, read once. A [`Lab`] replays it at any level and holds the output
-//! against the exact answer, which gives a [`Point`]. A sweep is a grid of points, and [`tune`] a search
-//! among them.
+//! An [`Experiment`] is a query with its inputs in memory. It replays them at any level and holds the output against the
+//! exact answer, which gives a [`Point`]. A sweep is a grid of points, and tuning is a search among them. A [`Workload`]
+//! makes inputs up. `docs/lab.md` defines each measure.
+//!
+//! ```
+//! use recant::lab::{Distribution, Experiment, LabOptions, Workload};
+//! use recant::{Level, sql::Query};
+//!
+//! let mut workload = Workload::new(500);
+//! workload.delay = Distribution::Uniform(0.0, 20.0);
+//! let mut query = Query::compile(&format!("{} SELECT k, COUNT(*) FROM LIFETIME(TABLE t, 9) GROUP BY k", workload.table("t")))?;
+//! query.set_rows("t", workload.rows()?)?;
+//! let points = Experiment::of_query(&query, LabOptions::default())?.measure(&[Level::MIDDLE, Level::WEAK])?;
+//! assert!(points[0].measures.error == 0.0 && points[1].measures.error > 0.1);
+//! # Ok::<(), recant::data::Error>(())
+//! ```
 
 mod chart;
 mod disorder;
 mod distribution;
+mod experiment;
 mod figures;
 mod measures;
 mod peers;
-mod quantity;
 mod report;
 mod stream_plot;
+mod stream_trace;
+mod subject;
 mod sweep;
 mod trace;
-pub(crate) mod tune;
-mod units;
+mod tune;
 mod workload;
 
 pub(crate) use disorder::{Disorder, percentile};
-pub(crate) use distribution::{Distribution, Random, seeded};
-pub(crate) use measures::Point;
+pub use distribution::Distribution;
+pub(crate) use distribution::{Random, seeded};
+pub(crate) use experiment::NAME_A_FITTING_ARRIVAL;
+pub use experiment::{Experiment, LabOptions};
+pub use measures::{Measures, Point};
 pub(crate) use peers::peer_settings;
-pub(crate) use quantity::Quantity;
-pub(crate) use report::Report;
 pub(crate) use stream_plot::StreamPlot;
-pub(crate) use sweep::{Lab, NAMED_LEVELS, summary_table};
-pub(crate) use trace::Trace;
-pub(crate) use units::Units;
-pub(crate) use workload::{Delays, SyncPolicy, Workload};
+pub use stream_trace::StreamTrace;
+pub(crate) use sweep::{NAMED_LEVELS, summary_table};
+pub use tune::{Conflict, Cost, Goal, Limit, Tuning};
+pub use workload::{Generated, SyncPolicy, Workload};

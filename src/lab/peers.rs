@@ -1,7 +1,7 @@
 //! The settings of other engines that come nearest to a level.
 
-use super::Units;
 use crate::consistency::{Clock, Level};
+use crate::data::Units;
 
 /// Lines for a terminal.
 pub(crate) fn peer_settings(Level { block, remember }: Level, clock: Clock, units: Units) -> Vec<String> {

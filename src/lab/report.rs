@@ -1,14 +1,14 @@
 //! A sweep as one page of HTML that needs nothing else. Maud escapes all that is put into it.
 
-use indicatif::HumanCount;
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::figures::{delay_distribution, heat_map, name_of, pareto_front, scatter, state_over_time};
 use super::sweep::representative;
 use super::tune::Cost;
-use super::{Disorder, Point, Quantity, Units, summary_table};
+use super::{Disorder, Point, summary_table};
 use crate::consistency::Clock;
+use crate::data::{Quantity, Units, grouped};
 
 const STYLE: &str = "
 body { font: 16px/1.5 Georgia, 'Times New Roman', serif; color: #222; background: white; max-width: 940px; margin: 2.5em auto; padding: 0 1em }
@@ -76,9 +76,9 @@ impl Report<'_> {
         let results = self.grid.first().map_or(0, |point| point.measures.exact_results);
         html! {
             p {
-                (self.files.join(", ")) ": " (HumanCount(changes as u64)) " changes, of which " (HumanCount(behind as u64))
+                (self.files.join(", ")) ": " (grouped(changes as u64)) " changes, of which " (grouped(behind as u64))
                 " (" (Quantity::Share.show(behind as f64 / changes.max(1) as f64)) ") are out of order. The exact answer has "
-                (HumanCount(results)) " results. At each level the query waits for " i { "B" } " before it answers, and takes corrections for "
+                (grouped(results)) " results. At each level the query waits for " i { "B" } " before it answers, and takes corrections for "
                 i { "M" } ", both counted from " (if self.clock == Clock::Event { "the highest valid time so far" } else { "the arrival time" })
                 ". Its own watermarks are " (if self.keeps_watermarks { "kept" } else { "set aside" }) "."
             }

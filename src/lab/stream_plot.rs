@@ -4,10 +4,8 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::chart::{Axis, BLUE, Frame, GREEN, INK, VERMILION, legend};
-use super::{Quantity, Units};
-use crate::io::printable;
+use crate::data::{Quantity, Scale, Units, printable};
 use crate::model::{Change, Time};
-use crate::sql::Scale;
 
 /// Up to so many messages get a line each, with their rows beside them. More are drawn to scale.
 const MOST_LISTED: usize = 48;

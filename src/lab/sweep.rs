@@ -4,17 +4,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use cpu_time::ThreadTime;
-use indicatif::ProgressBar;
 use itertools::Itertools;
 
-use super::measures::{Exact, Observer};
-use super::{Point, Quantity, Trace, Units};
+use super::report::Report;
+use super::subject::{Baseline, Extent};
+use super::{Experiment, Point};
 use crate::consistency::Level;
-use crate::io::DataError;
-use crate::model::{Span, Time};
-use crate::sql::Plan;
-use crate::{Clock, Options};
+use crate::data::monitor::Progress;
+use crate::data::{Error, Quantity, Units};
+use crate::locking::lock;
+use crate::model::Span;
 
 /// Evaluating the deepest expression that SQL allows takes a few megabytes in a debug build.
 const STACK_BYTES: usize = 64 << 20;
@@ -22,63 +21,98 @@ const STACK_BYTES: usize = 64 << 20;
 pub(crate) const NAMED_LEVELS: [(&str, Level); 3] =
     [("strong", Level::STRONG), ("middle", Level::MIDDLE), ("weak", Level::WEAK)];
 
-pub(crate) struct Lab<'a> {
-    plan: &'a Plan,
-    trace: &'a Trace,
-    exact: Exact,
-    /// All but the level.
-    options: Options,
-    /// Whether arrival and valid time share a scale.
-    is_timed: bool,
-    jobs: usize,
-    progress: &'a ProgressBar,
-}
-
 /// The one level that stands for all that give the same output: blocking for longer than one remembers
 /// is blocking for ever.
 pub(super) fn representative(level: Level) -> Level {
     if level.block > level.remember { Level { block: Span::INFINITY, ..level } } else { level }
 }
 
-impl<'a> Lab<'a> {
-    /// Only results that start at `since` or later are measured.
-    pub fn new(
-        plan: &'a Plan,
-        trace: &'a Trace,
-        since: Time,
-        options: Options,
-        is_timed: bool,
-        jobs: usize,
-        progress: &'a ProgressBar,
-    ) -> Result<Self, DataError> {
-        progress.inc_length(1);
-        let unhurried = Options { level: Level::STRONG, clock: Clock::Event, tick: None, ..options.clone() };
-        let history = trace.play(plan, unhurried, false, |_| {})?.into_history();
-        let exact = Exact::new(&history.map_err(|error| DataError::of_run(error, plan.scale))?, since);
-        progress.inc(1);
-        Ok(Lab { plan, trace, exact, options, is_timed, jobs, progress })
+impl Experiment {
+    /// Measures each of these levels.
+    ///
+    /// # Errors
+    /// If a level is wrong, or the query fails on the trace.
+    pub fn measure(&self, levels: &[Level]) -> Result<Vec<Point>, Error> {
+        let points = self.baseline(Extent::WHOLE).and_then(|baseline| self.measure_against(&baseline, levels));
+        self.finish_progress();
+        let points = points?;
+        self.warn_of_own_lateness(&points);
+        if points.first().is_some_and(|point| point.measures.exact_results == 0) {
+            self.warn("the query's exact answer is empty, so there is no latency to measure".into());
+        }
+        Ok(points)
     }
 
-    pub fn exact_results(&self) -> u64 {
-        self.exact.results
+    /// Measures each `block` with each `remember`. The points of the first `block` come first.
+    ///
+    /// # Errors
+    /// As [`measure`](Self::measure).
+    pub fn sweep(&self, blocks: &[Span], remembers: &[Span]) -> Result<Vec<Point>, Error> {
+        let pairs = blocks.iter().cartesian_product(remembers);
+        self.measure(&pairs.map(|(&block, &remember)| Level { block, remember }).collect_vec())
     }
 
-    /// A point for each level, in order.
-    pub fn measure(&self, levels: &[Level]) -> Result<Vec<Point>, DataError> {
+    /// Round durations for a [`sweep`](Self::sweep), which span the trace's own delays from 0 to ∞.
+    pub fn default_spans(&self) -> Vec<Span> {
+        let landmarks = self.disorder.landmarks(self.options.clock, self.units[0], 4);
+        landmarks.into_iter().map(Span::new).chain([Span::INFINITY]).collect()
+    }
+
+    /// A sweep as one page of HTML that needs nothing else. It measures the three named levels, to show them too.
+    ///
+    /// # Errors
+    /// If the `grid` is empty, and as [`measure`](Self::measure).
+    pub fn report(&self, grid: &[Point]) -> Result<String, Error> {
+        if grid.is_empty() {
+            return Err(Error::usage("there is no level to report on", "give the points of a sweep"));
+        }
+        let measured = |level: Level| grid.iter().find(|point| point.level == level);
+        let missing = NAMED_LEVELS.map(|(_, level)| level).into_iter().filter(|level| measured(*level).is_none());
+        let missing = missing.collect_vec();
+        let others = if missing.is_empty() { Vec::new() } else { self.measure(&missing)? };
+        let named = NAMED_LEVELS.into_iter().filter_map(|(name, level)| {
+            Some((name, grid.iter().chain(&others).find(|point| point.level == level)?.clone()))
+        });
+        let report = Report {
+            query_name: &self.query.0,
+            query_text: &self.query.1,
+            files: &self.sources,
+            clock: self.options.clock,
+            keeps_watermarks: self.keeps_watermarks,
+            units: self.units,
+            disorder: &self.disorder,
+            notes: &self.warnings(),
+            grid,
+            named: &named.collect_vec(),
+        };
+        Ok(report.html())
+    }
+
+    pub(super) fn baseline(&self, extent: Extent) -> Result<Baseline<'_>, Error> {
+        self.count_runs(0, 1);
+        let baseline = self.subject.baseline(extent, self.options.clone(), self.disorder.delays.is_ok())?;
+        self.count_runs(1, 0);
+        Ok(baseline)
+    }
+
+    /// A point for each level, in order. Levels that give the same output are run once.
+    pub(super) fn measure_against(&self, baseline: &Baseline<'_>, levels: &[Level]) -> Result<Vec<Point>, Error> {
         let distinct = levels.iter().copied().map(representative).unique().collect_vec();
-        self.progress.inc_length(distinct.len() as u64);
-        let (outcomes, next) = (distinct.iter().map(|_| OnceLock::new()).collect_vec(), AtomicUsize::new(0));
+        self.count_runs(0, distinct.len() as u64);
+        let outcomes = distinct.iter().map(|_| OnceLock::new()).collect_vec();
+        let next = AtomicUsize::new(0);
         let work = || {
             let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for (&level, outcome) in indexes.map_while(|index| distinct.get(index).zip(outcomes.get(index))) {
-                outcome.get_or_init(|| self.measure_one(level));
-                self.progress.inc(1);
+                outcome.get_or_init(|| (baseline.measure)(level));
+                self.count_runs(1, 0);
             }
         };
         thread::scope(|scope| {
-            // If a thread cannot be started, the others do its share.
-            (1..self.jobs.min(distinct.len()))
-                .for_each(|_| drop(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)));
+            for _ in 1..self.jobs.min(distinct.len()) {
+                // If a thread cannot be started, the others do its share.
+                let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+            }
             work();
         });
         let points: Vec<Point> = outcomes.into_iter().filter_map(OnceLock::into_inner).try_collect()?;
@@ -88,18 +122,16 @@ impl<'a> Lab<'a> {
         Ok(levels.iter().filter_map(point).collect())
     }
 
-    fn measure_one(&self, level: Level) -> Result<Point, DataError> {
-        let (began, mut observer) = (ThreadTime::try_now(), Observer::new(&self.exact));
-        let options = Options { level, ..self.options.clone() };
-        let run = self
-            .trace
-            .play(self.plan, options, true, |run| observer.observe(run.output_stage(0).take_log(), run.drain()));
-        let run = run.map_err(|error| {
-            let [block, remember] = [level.block, level.remember].map(|span| self.plan.scale.show_span(span));
-            DataError { message: format!("with --block {block} --remember {remember}, {}", error.message), ..error }
-        })?;
-        let micros = began.and_then(|began| began.try_elapsed()).map_or(f64::NAN, |time| time.as_micros() as f64);
-        Ok(observer.finish(level, run.metrics(), self.is_timed, micros / 1e6))
+    /// The lock is held during the report, so that the monitor sees the counts rise in order.
+    fn count_runs(&self, done: u64, planned: u64) {
+        let mut runs = lock(&self.runs);
+        *runs = (runs.0 + done, runs.1 + planned);
+        self.monitor.report(&Progress::Measured { done: runs.0, planned: runs.1 });
+    }
+
+    pub(super) fn finish_progress(&self) {
+        *lock(&self.runs) = (0, 0);
+        self.monitor.report(&Progress::Finished);
     }
 }
 

@@ -3,88 +3,122 @@
 use itertools::Itertools;
 
 use super::{Disorder, percentile};
-use crate::consistency::{Clock, Ids, InputBuffer, Intake, LatePolicy, Level, Message};
-use crate::io::{Body, DataError, LeapWarnings, Record, Scales, Source};
-use crate::model::{Span, Time};
+use crate::Options;
+use crate::consistency::{Clock, Ids, InputBuffer, Intake, LatePolicy, Level, Message, next_arrival};
+use crate::data::{Row, Scales};
+use crate::ingest::{Body, DataError, LeapWarnings, Record};
+use crate::io::Source;
+use crate::model::{Event, Span, Time};
 use crate::operators::Batch;
-use crate::sql::{Plan, Row};
-use crate::{Options, Run};
 
-const RECORDS_BETWEEN_LOOKS: usize = 1_024;
-
-#[derive(Clone)]
-pub(crate) struct Trace {
+pub(super) struct Trace<R> {
     /// Each record with its input's index, in the order in which a run takes them.
-    records: Vec<(usize, Record)>,
-    pub files: Vec<String>,
+    pub records: Vec<(usize, Record<R>)>,
+    /// What messages call each input.
+    pub sources: Vec<String>,
     pub scales: Scales,
-    pub warnings: Vec<String>,
 }
 
-impl Trace {
-    pub fn read(sources: Vec<Source>, scales: Scales, keeps_watermarks: bool) -> Result<Trace, DataError> {
-        let (mut inputs, mut files, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+impl Trace<Row> {
+    /// Reads the sources to their ends, and adds to `warnings` what a run would warn of.
+    pub fn read(
+        sources: Vec<Source>,
+        scales: Scales,
+        keeps_watermarks: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, DataError> {
+        let mut inputs = Vec::new();
+        let mut names = Vec::new();
         let mut leaps = LeapWarnings::default();
         for (index, mut source) in sources.into_iter().enumerate() {
-            let (mut records, mut skipped) = (Vec::new(), 0);
+            let mut records = Vec::new();
+            let mut skipped = 0;
             while let Some(mut record) = source.next(None)? {
-                record.watermark = record.watermark.filter(|_| keeps_watermarks);
-                if let Some(time) = record.leap {
-                    warnings.extend(leaps.add(|| record.place.describe(&source.file), time, scales.valid));
+                if !keeps_watermarks {
+                    record.watermark = None;
+                }
+                if let Some(time) = record.leap.take()
+                    && let Some(warning) = leaps.add(|| record.place.describe(&source.file), time, scales.valid)
+                {
+                    warnings.push(warning);
                 }
                 match &mut record.body {
                     Body::Skipped(_) => skipped += 1,
                     Body::Stop => {
                         warnings.push(format!("{}: it was stopped, and is taken to end there", source.file));
-                        record.arrival = crate::consistency::next_arrival(record.arrival);
+                        record.arrival = next_arrival(record.arrival);
                         record.body = Body::End { was_empty: false, warning: None };
                     }
                     Body::End { warning, .. } => {
-                        warnings.extend(warning.take().map(|text| format!("{}: {text}", source.file)))
+                        if let Some(text) = warning.take() {
+                            warnings.push(format!("{}: {text}", source.file));
+                        }
                     }
                     _ => {}
                 }
-                let is_last = matches!(record.body, Body::End { .. });
-                records.extend((!record.is_aside()).then_some((index, record)));
+                let is_last = record.is_last();
+                if !record.is_aside() {
+                    records.push((index, record));
+                }
                 if is_last {
                     break;
                 }
             }
-            warnings.extend(
-                (skipped > 0).then(|| format!("{}: unreadable rows that were skipped: {skipped}", source.file)),
-            );
+            if skipped > 0 {
+                warnings.push(format!("{}: unreadable rows that were skipped: {skipped}", source.file));
+            }
             inputs.push(records);
-            files.push(source.file);
+            names.push(source.file);
         }
-        warnings.extend(leaps.total());
+        if let Some(total) = leaps.total() {
+            warnings.push(total);
+        }
         let records = inputs.into_iter().kmerge_by(|a, b| (a.1.order(), a.0) < (b.1.order(), b.0)).collect();
-        Ok(Trace { records, files, scales, warnings })
+        Ok(Trace { records, sources: names, scales })
+    }
+}
+
+impl<R> Trace<R> {
+    /// The records that arrive before `until`. ∞ takes all.
+    pub fn before(&self, until: Time) -> impl Iterator<Item = &(usize, Record<R>)> {
+        self.records.iter().take_while(move |(_, record)| record.arrival < until || until == Time::INFINITY)
     }
 
     /// The rows and messages that have a time of arrival, which a static table's lack.
-    fn timed(&self) -> impl Iterator<Item = &Record> {
-        let records = self.records.iter().map(|(_, record)| record);
+    fn timed(&self, until: Time) -> impl Iterator<Item = &Record<R>> {
+        let records = self.before(until).map(|(_, record)| record);
         records
             .filter(|record| record.arrival.is_finite() && matches!(record.body, Body::Row(_) | Body::Message { .. }))
     }
+}
 
-    pub fn timed_messages(&self) -> usize {
-        self.timed().count()
-    }
+/// What can be told of a trace whatever its rows are.
+pub(super) trait Timeline {
+    /// How many rows and messages arrive before `until`, leaving out a static table's.
+    fn timed_messages(&self, until: Time) -> usize;
 
-    /// The steps that hold about the first `share` of the messages.
-    pub fn beginning(&self, share: f64) -> Trace {
-        let cut = self
-            .timed()
-            .nth((self.timed_messages() as f64 * share) as usize)
-            .map_or(Time::INFINITY, |next| next.arrival);
-        let records = self.records.iter().take_while(|(_, record)| record.arrival < cut).cloned().collect();
-        Trace { records, files: self.files.clone(), scales: self.scales, warnings: Vec::new() }
-    }
+    /// The arrival before which the steps hold about this share of the messages.
+    fn arrival_after(&self, share: f64) -> Time;
 
     /// The instant by which this share of the events have started.
-    pub fn instant_after(&self, share: f64) -> Time {
-        let starts = self.timed().filter_map(|record| match &record.body {
+    fn instant_after(&self, share: f64) -> Time;
+
+    /// By the arrival clock a tick adds to each delay, since a message then waits for its step.
+    fn disorder(&self, until: Time, options: &Options) -> Disorder;
+}
+
+impl<R> Timeline for Trace<R> {
+    fn timed_messages(&self, until: Time) -> usize {
+        self.timed(until).count()
+    }
+
+    fn arrival_after(&self, share: f64) -> Time {
+        let count = (self.timed_messages(Time::INFINITY) as f64 * share) as usize;
+        self.timed(Time::INFINITY).nth(count).map_or(Time::INFINITY, |next| next.arrival)
+    }
+
+    fn instant_after(&self, share: f64) -> Time {
+        let starts = self.timed(Time::INFINITY).filter_map(|record| match &record.body {
             Body::Row(event) | Body::Message { message: Message::Insert { event, .. } } => event.start.ticks(),
             _ => None,
         });
@@ -92,48 +126,15 @@ impl Trace {
             .map_or(Time::NEG_INFINITY, |start| Time::new(start) + Span::TICK)
     }
 
-    /// Replays the trace, and calls `look` whenever output may have gathered.
-    pub(super) fn play(
-        &self,
-        plan: &Plan,
-        options: Options,
-        takes_syncs: bool,
-        mut look: impl FnMut(&mut Run<Row>),
-    ) -> Result<Run<Row>, DataError> {
-        let failure = |error| DataError::of_run(error, self.scales.valid);
-        let mut run = Run::new(&plan.results[0].stream, options).map_err(failure)?;
-        for chunk in self.records.chunks(RECORDS_BETWEEN_LOOKS) {
-            look(&mut run);
-            for (input, record) in chunk {
-                let mut record = record.clone();
-                if !takes_syncs && matches!(record.body, Body::Sync(_)) {
-                    continue;
-                }
-                record.watermark = record.watermark.filter(|_| takes_syncs);
-                let place = record.place.clone();
-                record.give(&mut run, &plan.inputs[*input].1).map_err(|error| {
-                    match DataError::is_of_message(&error) {
-                        true => place.locate(failure(error), &self.files[*input]),
-                        false => failure(error),
-                    }
-                })?;
-            }
-        }
-        run.finish().map_err(failure)?;
-        look(&mut run);
-        Ok(run)
-    }
-
-    /// By the arrival clock a tick adds to each delay, since a message then waits for its step.
-    pub fn disorder(&self, options: &Options) -> Disorder {
+    fn disorder(&self, until: Time, options: &Options) -> Disorder {
         let tick = options.tick.filter(|_| options.clock == Clock::Arrival).unwrap_or(1);
         // Only an intake knows a retraction's sync time, and which messages are repeats.
         let mut intake = Intake::new(Level::MIDDLE, Clock::Event, LatePolicy::Drop, false, 1);
         let mut inlet =
             InputBuffer { name: String::new(), index: 0, accepted: Batch::with_capacity(1), refused: Vec::new() };
-        let mut ids = self.files.iter().map(|_| Ids::new(false, Span::INFINITY)).collect_vec();
+        let mut ids = self.sources.iter().map(|_| Ids::new(false, Span::INFINITY)).collect_vec();
         let mut changes = Vec::new();
-        for &(input, Record { arrival, ref body, clock_limit, .. }) in &self.records {
+        for &(input, Record { arrival, ref body, clock_limit, .. }) in self.before(until) {
             let arrival = arrival.next_multiple_of(tick);
             // A leap makes nothing late, so it has no part in sizing a lag.
             let mut keep = |time: Time| {
@@ -149,7 +150,7 @@ impl Trace {
                     continue;
                 }
                 Body::Message { message: Message::Insert { id, event } } => {
-                    Message::insert(id.clone(), event.with_row(()))
+                    Message::insert(id.clone(), Event { start: event.start, end: event.end, row: () })
                 }
                 &Body::Message { message: Message::Retract { ref id, end, new_end } } => {
                     Message::Retract { id: id.clone(), end, new_end }

@@ -6,9 +6,9 @@ use sqlparser::tokenizer::{Location, Span};
 
 #[derive(Clone, Debug)]
 pub(crate) struct SqlError {
-    span: Span,
-    message: String,
-    help: Option<String>,
+    pub(super) span: Span,
+    pub(super) message: String,
+    pub(super) help: Option<String>,
 }
 
 pub(super) type Result<T> = std::result::Result<T, SqlError>;
@@ -50,7 +50,7 @@ impl SqlError {
 }
 
 /// The byte at a line and column, both counted from 1. Line 0 stands for the end of the text.
-fn offset(text: &str, location: Location) -> usize {
+pub(super) fn offset(text: &str, location: Location) -> usize {
     let Some(lines_before) = (location.line as usize).checked_sub(1) else { return text.trim_end().len() };
     let line_start: usize = text.split_inclusive('\n').take(lines_before).map(str::len).sum();
     let column = text[line_start..].char_indices().nth((location.column as usize).saturating_sub(1));

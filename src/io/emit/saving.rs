@@ -5,10 +5,10 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use super::{Emitter, Out};
+use crate::data::{Row, Value};
 use crate::io::spool::Spools;
 use crate::io::target::{SavedTarget, Target, Writer};
 use crate::model::{Event, Time};
-use crate::sql::{Row, Value};
 
 /// Part of the checkpoint format.
 #[derive(Serialize, Deserialize)]
@@ -25,12 +25,12 @@ pub(crate) struct SavedEmitter {
 }
 
 /// What an emitter needs under checkpoints.
-pub(crate) struct Keeping {
+pub(crate) struct EmitterCheckpoint {
     pub spools: Spools,
     pub saved: Option<SavedEmitter>,
 }
 
-impl Keeping {
+impl EmitterCheckpoint {
     /// Fails if the target has lost any of what was written to it.
     pub fn check(&self, target: &Target) -> io::Result<()> {
         let saved = self.saved.as_ref().and_then(|saved| saved.target.as_ref());
@@ -77,7 +77,9 @@ impl Emitter {
 
     /// See [`Writer::freeze`].
     pub fn freeze(&mut self) {
-        self.writer().into_iter().for_each(Writer::freeze);
+        if let Some(writer) = self.writer() {
+            writer.freeze();
+        }
     }
 
     /// Of the rows that it holds until they are final or due, without the text of long strings.

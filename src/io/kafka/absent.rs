@@ -2,11 +2,12 @@
 
 use std::io;
 
+use super::Result;
 use super::sources::item::Items;
 use super::sources::live::Reader;
 use super::sources::position::Bookmarks;
 use super::target::SavedTopic;
-use super::{DataError, Result};
+use crate::ingest::DataError;
 use crate::sql::{Route, Table};
 
 fn refuse<T>() -> Result<T> {

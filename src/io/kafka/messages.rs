@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use rdkafka::Message;
 
+use crate::data::{Scale, Value, warn};
+use crate::ingest::{Content, Item, Part, Place, set_aside};
 use crate::io::changes::Messages;
 use crate::io::formats::MessageReader;
 use crate::io::sources::debezium::Debezium;
-use crate::io::sources::item::{Content, Item, Part, Place, set_aside};
-use crate::io::{DataError, Result, quoted, warn};
-use crate::sql::{Format, Scale, Supply, Table, Value};
+use crate::io::{DataError, Result, quoted};
+use crate::sql::{Format, Supply, Table};
 
 pub(super) struct Decoder {
     table: Table,

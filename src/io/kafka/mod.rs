@@ -17,7 +17,9 @@ use rdkafka::{ClientConfig, ClientContext};
 pub(crate) use sink::Topic;
 pub(super) use source::{bounded, endless};
 
-use super::{DataError, Result, tell, warn};
+use super::Result;
+use crate::data::monitor::Monitor;
+use crate::ingest::DataError;
 use crate::sql::Route;
 
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(30);
@@ -54,11 +56,18 @@ struct Outages {
     warned: Mutex<Option<Instant>>,
     /// Why the client cannot authenticate, if trying again cannot help.
     refusal: OnceLock<String>,
+    /// The client reports on threads of its own.
+    monitor: Monitor,
 }
 
 impl Outages {
     fn new(route: &Route) -> Outages {
-        Outages { topic: route.topic.clone(), warned: Mutex::new(None), refusal: OnceLock::new() }
+        Outages {
+            topic: route.topic.clone(),
+            warned: Mutex::new(None),
+            refusal: OnceLock::new(),
+            monitor: Monitor::current(),
+        }
     }
 
     fn trouble(&self, reason: &str) {
@@ -66,13 +75,13 @@ impl Outages {
             && warned.is_none_or(|warned| warned.elapsed() >= BETWEEN_WARNINGS)
         {
             *warned = Some(Instant::now());
-            warn(&format!("the topic {}: {reason}; retrying", self.topic));
+            self.monitor.warn(&format!("the topic {}: {reason}; retrying", self.topic));
         }
     }
 
     fn all_is_well(&self) {
         if self.warned.lock().is_ok_and(|mut warned| warned.take().is_some()) {
-            tell(&format!("the topic {} answers again", self.topic));
+            self.monitor.inform(&format!("the topic {} answers again", self.topic));
         }
     }
 }

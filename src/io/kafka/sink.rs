@@ -16,8 +16,9 @@ use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientContext, Message};
 
 use super::{Outages, committed, config, misconfigured};
+use crate::data::warn;
 use crate::io::target::SavedTopic;
-use crate::io::{DataError, Result, warn};
+use crate::io::{DataError, Result};
 use crate::locking::lock;
 use crate::sql::Route;
 

@@ -13,11 +13,13 @@ use super::Outages;
 use super::client::{Client, POLL};
 use super::idleness::Idleness;
 use super::messages::Decoder;
-use crate::io::sources::item::{Content, Item, Items, Part, Place};
-use crate::io::sources::live::{Courier, Reader};
+use crate::data::{Scale, inform};
+use crate::ingest::{Content, Item, Part, Place};
+use crate::io::sources::item::Items;
+use crate::io::sources::live::{Reader, SourceSender};
 use crate::io::sources::position::{Bookmark, Bookmarks};
-use crate::io::{DataError, Result, tell};
-use crate::sql::{Scale, Table};
+use crate::io::{DataError, Result};
+use crate::sql::Table;
 
 const BETWEEN_DISCOVERIES: Duration = Duration::from_secs(30);
 
@@ -38,7 +40,7 @@ fn bookmark(partition: i32, offset: i64) -> Option<(u64, Option<Bookmark>)> {
 
 pub(in crate::io) fn endless(table: &Table, bookmarks: Bookmarks) -> Result<Reader> {
     let (client, mut decoder) = (Client::new(&table.route)?, Decoder::new(table)?);
-    Ok(Box::new(move |courier: &Courier| {
+    Ok(Box::new(move |sender: &SourceSender| {
         let (mut parts, mut discovered) = (BTreeMap::new(), Instant::now());
         let mut new = Vec::from_iter(bookmarks.iter().filter_map(|(&index, bookmark)| match *bookmark {
             Bookmark::Offset(offset) => Some((index as i32, offset)),
@@ -52,15 +54,15 @@ pub(in crate::io) fn endless(table: &Table, bookmarks: Bookmarks) -> Result<Read
             if !new.is_empty() {
                 for &(index, offset) in &new {
                     let part = parts.entry(index).or_insert(client.part(index));
-                    idleness.excluding(|| courier.push_all([mark(part, true)], bookmark(index, offset)));
+                    idleness.excluding(|| sender.push_all([mark(part, true)], bookmark(index, offset)));
                 }
                 let start =
                     |offset: i64| if offset == FROM_THE_BEGINNING { Offset::Beginning } else { Offset::Offset(offset) };
                 client.assign(new.drain(..).map(|(index, offset)| (index, start(offset))))?;
-                tell(&format!("reading the topic {}, of {} partitions", client.route.topic, parts.len()));
+                inform(&format!("reading the topic {}, of {} partitions", client.route.topic, parts.len()));
             }
             let polled = client.consumer.poll(Duration::ZERO).or_else(|| {
-                idleness.excluding(|| courier.deliver());
+                idleness.excluding(|| sender.deliver());
                 client.consumer.poll(POLL)
             });
             if let Some(Err(KafkaError::PartitionEOF(index))) = polled {
@@ -71,16 +73,16 @@ pub(in crate::io) fn endless(table: &Table, bookmarks: Bookmarks) -> Result<Read
             {
                 let mut items = Vec::new();
                 decoder.read(&message, part, |item| items.push(item))?;
-                courier.show_scale(decoder.scales().0)?;
+                sender.show_scale(decoder.scales().0)?;
                 idleness.note_message(message.partition());
-                idleness.excluding(|| courier.push_all(items, bookmark(message.partition(), message.offset() + 1)));
+                idleness.excluding(|| sender.push_all(items, bookmark(message.partition(), message.offset() + 1)));
             }
             for part in idleness.take_idle().iter().filter_map(|index| parts.get(index)) {
-                idleness.excluding(|| courier.push(notice(part, Content::Idle)));
+                idleness.excluding(|| sender.push(notice(part, Content::Idle)));
             }
             if discovered.elapsed() >= BETWEEN_DISCOVERIES {
                 let listed = idleness.excluding(|| {
-                    courier.deliver();
+                    sender.deliver();
                     client.partitions()
                 });
                 let unknown = listed.into_iter().flatten().filter(|index| !parts.contains_key(index));

@@ -4,28 +4,30 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::data::{Row, Scale};
 use crate::engine::checkpoint::Stored;
 use crate::engine::checkpoint::format_1::SavedRun;
+use crate::ingest::{Body, Item, Place};
+use crate::io::SavedRecorder;
 use crate::io::parts::Count;
-use crate::io::sources::item::Item;
 use crate::io::sources::position::{Bookmark, Position};
 use crate::io::target::SavedTopic;
 use crate::io::text_table::Measured;
-use crate::io::{Body, Place, SavedRecorder, Sealers};
+use crate::job::SealOrigins;
 use crate::model::{Event, Time};
-use crate::sql::{Row, Scale};
 use crate::stream::Revision;
 
 /// Today's types.
 mod new {
-    pub(super) use crate::io::page::SavedPage;
+    pub(super) use crate::ingest::Record;
+    pub(super) use crate::ingest::change_log::ChangeLog;
+    pub(super) use crate::ingest::partitions::Partitions;
+    pub(super) use crate::ingest::timing::TimingState;
+    pub(super) use crate::io::output_file::SavedOutputFile;
     pub(super) use crate::io::parts::SavedParts;
-    pub(super) use crate::io::sources::debezium::ChangeLog;
     pub(super) use crate::io::sources::journal::{Entry, SavedInput};
-    pub(super) use crate::io::sources::partitions::Partitions;
-    pub(super) use crate::io::sources::timing::Progress;
     pub(super) use crate::io::target::SavedTarget;
-    pub(super) use crate::io::{Mark, Record, Saved, SavedEmitter, SavedInputs, SavedJob, SavedState};
+    pub(super) use crate::io::{Mark, Saved, SavedEmitter, SavedInputs, SavedJob, SavedState};
 }
 
 impl Stored for new::Entry {
@@ -113,7 +115,7 @@ struct Progress {
     changes_at: BTreeMap<(Time, Row), i64>,
 }
 
-impl From<Progress> for new::Progress {
+impl From<Progress> for new::TimingState {
     fn from(old: Progress) -> Self {
         let mut partitions = new::Partitions::default();
         for (index, (watermark, _)) in old.partitions {
@@ -183,7 +185,7 @@ impl From<SavedJob> for new::SavedJob {
     fn from(old: SavedJob) -> Self {
         Self {
             run: old.run.into(),
-            sealers: Sealers::default(),
+            seal_origins: SealOrigins::default(),
             sinks: old.sinks.into_iter().map(Into::into).collect(),
             stopped: old.stopped,
         }
@@ -210,7 +212,7 @@ impl From<SavedEmitter> for new::SavedEmitter {
 
 #[derive(Deserialize)]
 enum SavedTarget {
-    Page(SavedPage),
+    OutputFile(SavedOutputFile),
     Folder(SavedParts),
     Topic(SavedTopic),
 }
@@ -218,7 +220,7 @@ enum SavedTarget {
 impl From<SavedTarget> for new::SavedTarget {
     fn from(old: SavedTarget) -> Self {
         match old {
-            SavedTarget::Page(page) => Self::Page(page.into()),
+            SavedTarget::OutputFile(output_file) => Self::OutputFile(output_file.into()),
             SavedTarget::Folder(parts) => Self::Folder(parts.into()),
             SavedTarget::Topic(topic) => Self::Topic(topic),
         }
@@ -228,24 +230,24 @@ impl From<SavedTarget> for new::SavedTarget {
 #[derive(Deserialize)]
 struct SavedParts {
     count: Count,
-    page: Option<SavedPage>,
+    output_file: Option<SavedOutputFile>,
 }
 
 impl From<SavedParts> for new::SavedParts {
     fn from(old: SavedParts) -> Self {
-        Self { count: old.count, page: old.page.map(Into::into), manifest: None }
+        Self { count: old.count, output_file: old.output_file.map(Into::into), manifest: None }
     }
 }
 
 #[derive(Deserialize)]
-struct SavedPage {
+struct SavedOutputFile {
     file: Option<Mark>,
     spool: Option<Mark>,
     table: Option<Measured>,
 }
 
-impl From<SavedPage> for new::SavedPage {
-    fn from(old: SavedPage) -> Self {
+impl From<SavedOutputFile> for new::SavedOutputFile {
+    fn from(old: SavedOutputFile) -> Self {
         Self { file: old.file.map(Into::into), spool: old.spool.map(Into::into), table: old.table }
     }
 }

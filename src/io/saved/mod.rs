@@ -4,10 +4,11 @@ mod format_1;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::Scale;
 use crate::engine::SavedRun;
-use crate::io::{Mark, SavedEmitter, SavedInputs, SavedRecorder, Sealers};
+use crate::io::{Mark, SavedEmitter, SavedInputs, SavedRecorder};
+use crate::job::SealOrigins;
 use crate::model::Time;
-use crate::sql::Scale;
 use crate::stream::Revision;
 
 #[derive(Serialize, Deserialize)]
@@ -39,5 +40,5 @@ pub(crate) struct SavedJob {
     pub run: SavedRun,
     pub sinks: Vec<SavedEmitter>,
     pub stopped: Option<Time>,
-    pub sealers: Sealers,
+    pub seal_origins: SealOrigins,
 }

@@ -5,10 +5,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::item::{Content, Item, Items};
+use super::item::Items;
+use crate::data::Scale;
+use crate::ingest::{Content, Item};
 use crate::io::{DataError, Result, quoted};
 use crate::locking::lock;
-use crate::sql::{Format, Scale, Table};
+use crate::sql::{Format, Table};
 
 /// How much of a cut line is kept to be shown.
 const MAX_KEPT_BYTES: usize = 1 << 16;

@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use itertools::Itertools;
 
-use super::item::{Item, Items, Part, next_of_part, read_items};
+use super::item::{Items, next_of_part, read_items};
+use crate::data::Scale;
+use crate::ingest::{Item, Part};
 use crate::io::formats::{Bytes, file_name};
 use crate::io::{DataError, Result};
-use crate::sql::{Format, Scale, Table};
+use crate::sql::{Format, Table};
 
 /// A `'path'` that may stand for several files.
 pub(crate) enum Listing {

@@ -13,11 +13,13 @@ use std::time::Duration;
 
 use super::cut::{Ending, WholeItems};
 use super::files::{Listing, table_of_file};
-use super::item::{Content, Item, Part, read_items};
-use super::live::Courier;
+use super::item::read_items;
+use super::live::SourceSender;
 use super::position::{Bookmark, Bookmarks, digest};
+use crate::data::warn;
+use crate::ingest::{Content, Item, Part};
 use crate::io::formats::{Bytes, file_name};
-use crate::io::{DataError, Result, warn};
+use crate::io::{DataError, Result};
 use crate::locking::lock;
 use crate::sql::{Format, Table};
 use tail::Tail;
@@ -46,7 +48,7 @@ pub(super) fn follow(
     table: &Table,
     path: &Path,
     bookmarks: &Bookmarks,
-) -> Result<impl FnOnce(&Courier) -> Result<()> + use<>> {
+) -> Result<impl FnOnce(&SourceSender) -> Result<()> + use<>> {
     let (table, listing) = (table.clone(), Listing::of(path));
     if listing.files()?.is_empty() {
         warn(&format!("there is no file at {} yet; waiting for one", file_name(path)));
@@ -72,7 +74,7 @@ pub(super) fn follow(
     };
     let watch = Arc::new(Mutex::new(watch));
     let followed = path.to_owned();
-    Ok(move |courier: &Courier| {
+    Ok(move |sender: &SourceSender| {
         if matches!(lock(&watch).listing, Listing::File(_)) && table.format() != Format::Parquet {
             let watch = Arc::clone(&watch);
             let path = followed.clone();
@@ -85,13 +87,13 @@ pub(super) fn follow(
             })?;
         }
         loop {
-            courier.deliver();
+            sender.deliver();
             while !lock(&watch).has_next() {
                 sleep(BETWEEN_READS);
             }
             lock(&watch).failure.take().map_or(Ok(()), Err)?;
             let gone = std::mem::take(&mut lock(&watch).gone);
-            gone.into_iter().for_each(|identity| courier.push_all([], Some((identity.0, None))));
+            gone.into_iter().for_each(|identity| sender.push_all([], Some((identity.0, None))));
             let held = lock(&watch).held.pop_front();
             let (path, file) = match held {
                 Some((_, file)) => {
@@ -104,7 +106,7 @@ pub(super) fn follow(
                     (path, None)
                 }
             };
-            read_file(&table, &path, file, &watch, courier).map_err(|error| error.or_in_file(&file_name(&path)))?;
+            read_file(&table, &path, file, &watch, sender).map_err(|error| error.or_in_file(&file_name(&path)))?;
         }
     })
 }
@@ -123,7 +125,7 @@ fn read_file(
     path: &Path,
     held: Option<File>,
     watch: &Arc<Mutex<Watch>>,
-    courier: &Courier,
+    sender: &SourceSender,
 ) -> Result<()> {
     let unreadable =
         |error: io::Error| DataError::new(format!("cannot read it: {error}"), "keep files until they are read");
@@ -141,7 +143,7 @@ fn read_file(
         lock(watch).begun.insert(identity, None);
         lock(watch).held.retain(|(held, _)| *held != identity);
         let is_regular = file.metadata().map_err(unreadable)?.is_file();
-        courier.bytes(Tail {
+        sender.bytes(Tail {
             file,
             path: path.to_owned(),
             identity,
@@ -167,12 +169,12 @@ fn read_file(
         }
         items += 1;
         if items > taken {
-            courier.push_all([item], Some((identity.0, Some(Bookmark::File { items, first, left_at: None }))));
+            sender.push_all([item], Some((identity.0, Some(Bookmark::File { items, first, left_at: None }))));
         }
     };
     let mut whole_items = WholeItems::new(read_items(bytes, &table, false)?, ending, &table, false);
-    courier.relay_by(&mut whole_items, &Part::named(file_name(path)), &table, push)?;
+    sender.relay_by(&mut whole_items, &Part::named(file_name(path)), &table, push)?;
     let left = lock(watch).begun.get(&identity).map(|&left_at| Bookmark::File { items, first, left_at });
-    courier.push_all([], Some((identity.0, left)));
+    sender.push_all([], Some((identity.0, left)));
     Ok(())
 }

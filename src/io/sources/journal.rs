@@ -8,12 +8,9 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-use super::item::Item;
-use super::leaps::Leaps;
 use super::position::{Bookmark, Bookmarks, Position, RecordDigest};
-use super::record::Record;
-use super::timing::Progress;
 use crate::engine::checkpoint::{Log, LogReader};
+use crate::ingest::{Item, Leaps, Record, TimingState};
 use crate::io::{DataError, Result};
 use crate::model::Time;
 
@@ -43,7 +40,7 @@ pub(crate) struct SavedInput {
     pub head: Option<Record>,
     pub is_open: bool,
     /// Of a live input.
-    pub progress: Option<Progress>,
+    pub progress: Option<TimingState>,
     /// Of a live input. Format 1 has none.
     pub leaps: Option<Leaps>,
 }
@@ -56,7 +53,7 @@ pub(crate) struct Resumed {
     pub(super) digests: Vec<Option<u64>>,
 }
 
-pub(super) fn unfit_log(why: impl std::fmt::Display) -> DataError {
+pub(super) fn incompatible_log(why: impl std::fmt::Display) -> DataError {
     DataError::new(
         format!("cannot read the checkpoint's log: {why}"),
         "restore its folder from a copy, or start afresh",
@@ -94,8 +91,8 @@ impl Entry {
 impl Resumed {
     pub fn new(mut saved: SavedInputs, digests: Option<Vec<u64>>, log: LogReader) -> Result<Resumed> {
         for entry in log.clone().entries::<Entry>() {
-            let entry = entry.map_err(unfit_log)?;
-            let input = saved.inputs.get_mut(entry.input()).ok_or_else(|| unfit_log("it is of other inputs"))?;
+            let entry = entry.map_err(incompatible_log)?;
+            let input = saved.inputs.get_mut(entry.input()).ok_or_else(|| incompatible_log("it is of other inputs"))?;
             entry.move_on(&mut input.position);
         }
         let digests = (0..saved.inputs.len()).map(|input| digests.as_ref()?.get(input).copied()).collect();
@@ -110,7 +107,7 @@ impl Resumed {
 
     /// Reads a source up to its position. If it `has_grown`, this says whether it gave the same records as before.
     pub fn pass_over(&mut self, input: usize, source: &mut Source, has_grown: bool) -> Result<bool> {
-        let saved = self.saved.inputs.get(input).ok_or_else(|| unfit_log("it is of other inputs"))?;
+        let saved = self.saved.inputs.get(input).ok_or_else(|| incompatible_log("it is of other inputs"))?;
         let records = saved.position.read;
         let earlier = self.digests[input];
         if earlier.is_some() && !has_grown {
@@ -170,7 +167,7 @@ impl Journal {
     }
 
     pub fn replay(&mut self) -> Result<Option<Entry>> {
-        let entry = self.earlier.as_mut().and_then(Iterator::next).transpose().map_err(unfit_log)?;
+        let entry = self.earlier.as_mut().and_then(Iterator::next).transpose().map_err(incompatible_log)?;
         self.earlier.take_if(|entries| entries.peek().is_none());
         Ok(entry)
     }

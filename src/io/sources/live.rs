@@ -6,13 +6,15 @@ use std::io::{self, Read};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Arc, Mutex};
 
-use super::item::{Content, Item, Items, Part, next_of_part};
+use super::item::{Items, next_of_part};
 use super::position::Bookmark;
+use crate::data::{Scale, warn};
+use crate::ingest::{Content, Item, Part};
 use crate::io::formats::Bytes;
-use crate::io::{DataError, Result, warn};
+use crate::io::{DataError, Result};
 use crate::locking::lock;
 use crate::model::Time;
-use crate::sql::{Scale, Table};
+use crate::sql::Table;
 
 pub(super) const BATCHES_WAITING: usize = 16;
 const LARGEST_BATCH: usize = 2_048;
@@ -27,34 +29,34 @@ pub(super) struct Batch {
 }
 
 /// Where all the live sources of a run deliver.
-pub(crate) struct Inbox {
+pub(crate) struct SourceReceiver {
     sender: SyncSender<Batch>,
     pub(super) batches: Receiver<Batch>,
 }
 
-impl Default for Inbox {
-    fn default() -> Inbox {
+impl Default for SourceReceiver {
+    fn default() -> SourceReceiver {
         let (sender, batches) = mpsc::sync_channel(BATCHES_WAITING);
-        Inbox { sender, batches }
+        SourceReceiver { sender, batches }
     }
 }
 
 /// Reads a live source until it ends, if it ever does.
-pub(in crate::io) type Reader = Box<dyn FnOnce(&Courier) -> Result<()> + Send>;
+pub(in crate::io) type Reader = Box<dyn FnOnce(&SourceSender) -> Result<()> + Send>;
 
-impl Inbox {
+impl SourceReceiver {
     /// Starts a source's thread. If it `awaits_scale`, this waits until a message shows that of its valid times.
     pub(super) fn start(&self, input: usize, reader: Reader, awaits_scale: bool) -> Result<Option<Scale>> {
         let (asker, answer) = mpsc::channel();
         let scale = Arc::new(Mutex::new(ScaleSoFar { scale: None, asker: awaits_scale.then_some(asker) }));
-        let courier = Courier { input, sender: self.sender.clone(), gathered: Arc::default(), scale };
-        super::spawn(move || match reader(&courier) {
+        let sender = SourceSender { input, sender: self.sender.clone(), gathered: Arc::default(), scale };
+        super::spawn(move || match reader(&sender) {
             Ok(()) => {
-                lock(&courier.scale).asker = None;
-                courier.push(Item::at_line(0, Content::End));
-                courier.deliver();
+                lock(&sender.scale).asker = None;
+                sender.push(Item::at_line(0, Content::End));
+                sender.deliver();
             }
-            Err(error) => courier.fail(error),
+            Err(error) => sender.fail(error),
         })?;
         Ok(answer.recv().ok())
     }
@@ -67,22 +69,22 @@ struct ScaleSoFar {
 }
 
 #[derive(Default)]
-struct Gathered {
+struct PendingItems {
     items: Vec<Item>,
     bookmarks: BTreeMap<u64, Option<Bookmark>>,
 }
 
-/// One thread's end of the inbox.
+/// One thread's end of the receiver.
 #[derive(Clone)]
-pub(in crate::io) struct Courier {
+pub(in crate::io) struct SourceSender {
     input: usize,
     sender: SyncSender<Batch>,
-    gathered: Arc<Mutex<Gathered>>,
+    gathered: Arc<Mutex<PendingItems>>,
     scale: Arc<Mutex<ScaleSoFar>>,
 }
 
 /// Delivers before each read, since that may wait for hours.
-struct Delivering<R>(R, Courier);
+struct Delivering<R>(R, SourceSender);
 
 impl<R: Read> Read for Delivering<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -91,10 +93,10 @@ impl<R: Read> Read for Delivering<R> {
     }
 }
 
-impl Courier {
+impl SourceSender {
     /// For another thread of the same source.
-    pub fn another(&self) -> Courier {
-        Courier { gathered: Arc::default(), ..self.clone() }
+    pub fn another(&self) -> SourceSender {
+        SourceSender { gathered: Arc::default(), ..self.clone() }
     }
 
     pub fn bytes(&self, reader: impl Read + Send + 'static) -> Bytes {
@@ -122,7 +124,7 @@ impl Courier {
     }
 
     pub fn deliver(&self) {
-        let has_any = |gathered: &Gathered| !(gathered.items.is_empty() && gathered.bookmarks.is_empty());
+        let has_any = |gathered: &PendingItems| !(gathered.items.is_empty() && gathered.bookmarks.is_empty());
         if has_any(&lock(&self.gathered)) && lock(&self.scale).asker.is_none() {
             self.send(None);
         }
@@ -134,7 +136,7 @@ impl Courier {
     }
 
     fn send(&self, failure: Option<DataError>) {
-        let Gathered { items, bookmarks } = std::mem::take(&mut *lock(&self.gathered));
+        let PendingItems { items, bookmarks } = std::mem::take(&mut *lock(&self.gathered));
         // With the run over there is nobody to read for, and the process is about to end.
         if self.sender.send(Batch { input: self.input, items, bookmarks: Vec::from_iter(bookmarks), failure }).is_err()
         {

@@ -7,22 +7,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::item::{Content, Item, Place};
 use super::journal::{Entry, Journal};
-use super::live::{BATCHES_WAITING, Batch, Inbox};
-use super::record::{Body, Record};
+use super::live::{BATCHES_WAITING, Batch, SourceReceiver};
 use super::{PlainEvents, PlainOutcome, Records, Source};
 use crate::consistency::next_arrival;
+use crate::data::Row;
+use crate::ingest::{Body, Content, Item, Place, Record};
 use crate::io::{DataError, Result};
 use crate::model::{Event, Span, Time};
-use crate::sql::Row;
 
 /// Between the clock's ticks, in microseconds, unless `--tick` says.
 const TICK: i64 = 100_000;
 /// The longest that results wait in a buffer while input keeps coming.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(5);
 /// The longest wait before looking for an interrupt.
-const PATIENCE: Duration = Duration::from_millis(50);
+const LONGEST_WAIT: Duration = Duration::from_millis(50);
 
 pub(crate) enum Next {
     Record(usize, Record),
@@ -34,7 +33,7 @@ pub(crate) enum Next {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Tempo {
+pub(crate) struct Pacing {
     /// Of `--tick`, in microseconds.
     pub tick: Option<i64>,
     /// How many ticks of arrival time are played in a second.
@@ -48,7 +47,7 @@ pub(crate) struct Merge {
     heads: Vec<Option<Record>>,
     is_open: Vec<bool>,
     has_live: bool,
-    inbox: Inbox,
+    receiver: SourceReceiver,
     /// The records of live inputs that have their arrivals, in order, and what failure follows them.
     stamped: VecDeque<(usize, Record)>,
     failure: Option<DataError>,
@@ -56,7 +55,7 @@ pub(crate) struct Merge {
     latest_stamp: Time,
     next_tick: Time,
     latest_arrival: Time,
-    tempo: Tempo,
+    pacing: Pacing,
     /// The first finite arrival of a paced replay, and when that was played.
     began: Option<(Time, Instant)>,
     /// When a pause is owed, if anything has been given since the last.
@@ -78,19 +77,19 @@ fn wall_clock() -> Time {
 }
 
 impl Merge {
-    pub fn new(sources: Vec<Source>, inbox: Inbox, tempo: Tempo) -> Merge {
+    pub fn new(sources: Vec<Source>, receiver: SourceReceiver, pacing: Pacing) -> Merge {
         Merge {
             heads: vec![None; sources.len()],
             is_open: vec![true; sources.len()],
             has_live: sources.iter().any(Source::is_live),
             sources,
-            inbox,
+            receiver,
             stamped: VecDeque::new(),
             failure: None,
             latest_stamp: Time::NEG_INFINITY,
             next_tick: Time::NEG_INFINITY,
             latest_arrival: Time::NEG_INFINITY,
-            tempo,
+            pacing,
             began: None,
             pause_by: None,
             journal: None,
@@ -99,7 +98,7 @@ impl Merge {
     }
 
     pub fn was_interrupted(&self) -> bool {
-        self.tempo.is_interrupted.load(Ordering::Relaxed)
+        self.pacing.is_interrupted.load(Ordering::Relaxed)
     }
 
     fn open_live_inputs(&self) -> impl Iterator<Item = usize> {
@@ -137,7 +136,7 @@ impl Merge {
                 (Some(((arrival, _), input)), _) => {
                     if let Some((wait, reached)) = self.too_early(arrival).filter(|_| !is_interrupted) {
                         if self.pause_by.take().is_none() {
-                            std::thread::sleep(wait.min(PATIENCE));
+                            std::thread::sleep(wait.min(LONGEST_WAIT));
                         }
                         return Ok(Next::Pause(Some(reached)));
                     }
@@ -161,8 +160,8 @@ impl Merge {
         input: usize,
         take: impl FnOnce(&mut PlainEvents<'_>, Option<Span>) -> Option<(Time, Event<Row>)>,
     ) -> Option<PlainOutcome> {
-        let is_hurried = self.journal.is_none() && self.tempo.speed.is_none() && !self.has_live;
-        if !is_hurried || !self.is_open[input] || self.heads[input].is_some() || self.was_interrupted() {
+        let has_fast_path = self.journal.is_none() && self.pacing.speed.is_none() && !self.has_live;
+        if !has_fast_path || !self.is_open[input] || self.heads[input].is_some() || self.was_interrupted() {
             return None;
         }
         let mut others = (0..self.sources.len()).filter(|&other| other != input && self.is_open[other]);
@@ -170,13 +169,10 @@ impl Merge {
             others.try_fold(Time::INFINITY, |until, other| Some(until.min(self.heads[other].as_ref()?.order().0)))?;
         let Records::Direct(stored) = &mut self.sources[input].records else { return None };
         let mut events = stored.plain_events(until)?;
-        let lag = events.timing.table.watermark.map(|(_, lag)| lag);
+        let lag = events.timing.watermark_lag();
         let (left, (line, arrival)) = (take(&mut events, lag), *events.latest);
         self.latest_arrival = self.latest_arrival.max(arrival);
-        let left = left.map(|(_, event)| Record {
-            watermark: lag.map(|lag| event.start - lag),
-            ..Record::new(Place { part: None, line }, arrival, Body::Row(event))
-        });
+        let left = left.map(|(_, event)| Record::of_plain_event(line, arrival, event, lag));
         Some(PlainOutcome { taken: events.taken - u64::from(left.is_some()), leading_line: events.highest.1, left })
     }
 
@@ -185,7 +181,7 @@ impl Merge {
     fn read_heads(&mut self) -> Result<bool> {
         for input in 0..self.sources.len() {
             if self.is_open[input] && self.heads[input].is_none() && !self.sources[input].is_live() {
-                let deadline = self.pause_by.unwrap_or_else(|| Instant::now() + PATIENCE);
+                let deadline = self.pause_by.unwrap_or_else(|| Instant::now() + LONGEST_WAIT);
                 match self.journal {
                     None => self.heads[input] = self.sources[input].next(Some(deadline))?,
                     Some(_) => self.read_head_in_journal(input, deadline)?,
@@ -201,11 +197,11 @@ impl Merge {
     /// If a paced replay has not reached an arrival: how long until it does, and how far it is.
     #[inline]
     fn too_early(&mut self, arrival: Time) -> Option<(Duration, Time)> {
-        let speed = self.tempo.speed.filter(|_| arrival.is_finite() && arrival > self.latest_arrival)?;
+        let speed = self.pacing.speed.filter(|_| arrival.is_finite() && arrival > self.latest_arrival)?;
         let (first, began) = *self.began.get_or_insert_with(|| (arrival, Instant::now()));
         let reached = first + Span::new((began.elapsed().as_secs_f64() * speed) as i64);
         let ahead = arrival.since(reached).ticks().filter(|ahead| *ahead > 0)?;
-        Some((Duration::try_from_secs_f64(ahead as f64 / speed).unwrap_or(PATIENCE), reached))
+        Some((Duration::try_from_secs_f64(ahead as f64 / speed).unwrap_or(LONGEST_WAIT), reached))
     }
 
     /// Stamps a tick or a batch, or gives a pause first.
@@ -213,7 +209,7 @@ impl Merge {
         if self.replay()? {
             return Ok(None);
         }
-        let (now, period) = (wall_clock(), self.tempo.tick.unwrap_or(TICK).max(1_000));
+        let (now, period) = (wall_clock(), self.pacing.tick.unwrap_or(TICK).max(1_000));
         if now >= self.next_tick {
             let following = next_arrival(now).next_multiple_of(period);
             let round = if self.next_tick.is_finite() { following - Span::new(period) } else { now };
@@ -221,13 +217,15 @@ impl Merge {
             return self.enter(Entry::Tick(self.stamp(round))).map(|()| None);
         }
         let batch = match self.pause_by {
-            Some(pause_by) => match (Instant::now() < pause_by).then(|| self.inbox.batches.try_recv().ok()).flatten() {
-                None => return Ok(self.pause_by.take().map(|_| Next::Pause(Some(self.latest_stamp)))),
-                batch => batch,
-            },
+            Some(pause_by) => {
+                match (Instant::now() < pause_by).then(|| self.receiver.batches.try_recv().ok()).flatten() {
+                    None => return Ok(self.pause_by.take().map(|_| Next::Pause(Some(self.latest_stamp)))),
+                    batch => batch,
+                }
+            }
             None => {
                 let until_tick = Duration::from_micros(self.next_tick.since(now).ticks().unwrap_or(0) as u64);
-                self.inbox.batches.recv_timeout(until_tick.min(PATIENCE)).ok()
+                self.receiver.batches.recv_timeout(until_tick.min(LONGEST_WAIT)).ok()
             }
         };
         batch.map_or(Ok(()), |batch| self.take_batch(batch)).map(|()| None)
@@ -287,7 +285,7 @@ impl Merge {
 
     /// Takes what live sources have already read, since it cannot be read again. It follows all that is in the log.
     pub fn take_waiting(&mut self) -> Result<()> {
-        let waiting = Vec::from_iter(self.inbox.batches.try_iter().take(2 * BATCHES_WAITING));
+        let waiting = Vec::from_iter(self.receiver.batches.try_iter().take(2 * BATCHES_WAITING));
         while !waiting.is_empty() && self.replay()? {}
         waiting.into_iter().try_for_each(|batch| self.take_batch(batch))
     }

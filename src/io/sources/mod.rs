@@ -1,6 +1,6 @@
 //! Where a table's rows come from.
 //!
-//! A source reads [items](item), which [`timing`] makes [records](record). One that has an end is [`stored`], and
+//! A source reads [items](item), of which [`crate::ingest`] makes records. One that has an end is [`stored`], and
 //! has its own arrivals. A [`live`] one is stamped by the wall clock, where all are [merged](merge).
 
 mod cut;
@@ -9,18 +9,14 @@ mod files;
 mod follow;
 pub(super) mod item;
 pub(super) mod journal;
-mod leaps;
 pub(super) mod live;
 mod merge;
-pub(super) mod partitions;
 mod plain;
 pub(super) mod position;
 mod read_ahead;
-mod record;
 mod recorded;
 mod socket;
 mod stored;
-pub(super) mod timing;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -29,21 +25,21 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Instant;
 
 pub(crate) use files::Listing;
-pub(crate) use item::Place;
 pub(crate) use journal::{Resumed, SavedInputs};
-pub(crate) use live::Inbox;
-pub(crate) use merge::{Merge, Next, Tempo};
+pub(crate) use live::SourceReceiver;
+pub(crate) use merge::{Merge, Next, Pacing};
 pub(crate) use plain::{PlainEvents, PlainOutcome};
-pub(crate) use record::{Body, Record};
 pub(crate) use recorded::{Header, Recorder, SavedRecorder};
 
 use super::formats::{Bytes, file_name};
-use super::{DataError, Result, kafka};
-use crate::sql::{Connector, Format, Scale, Table};
-use item::{Items, Part, read_items};
+use super::{Result, kafka};
+use crate::data::Scale;
+use crate::data::monitor::Monitor;
+use crate::ingest::{DataError, Part, Record, Timing};
+use crate::sql::{Connector, Format, Table};
+use item::{Items, read_items};
 use position::Bookmarks;
 use stored::Stored;
-use timing::Timing;
 
 pub(crate) struct Source {
     /// Its name in messages.
@@ -64,11 +60,17 @@ pub(crate) struct Source {
 enum Records {
     Direct(Box<Stored>),
     Piped(Receiver<Result<Record>>),
-    /// Its items come through the inbox.
+    /// Its items come through the receiver.
     Live(Box<Timing>),
 }
 
+/// The thread warns through the monitor of the one that starts it.
 fn spawn(read: impl FnOnce() + Send + 'static) -> Result<()> {
+    let monitor = Monitor::current();
+    let read = move || {
+        let _entered = monitor.enter();
+        read();
+    };
     let started = std::thread::Builder::new().name("recant reader".into()).spawn(read);
     let failure = |error| DataError::new(format!("cannot start a thread to read it: {error}"), "ask for fewer workers");
     started.map(drop).map_err(failure)
@@ -77,7 +79,12 @@ fn spawn(read: impl FnOnce() + Send + 'static) -> Result<()> {
 impl Source {
     /// Opens the nth input. A table that is filled by VALUES has the script for its path. A run that is resumed
     /// has `bookmarks`.
-    pub fn open(table: &Table, input: usize, inbox: &Inbox, bookmarks: Option<&Bookmarks>) -> Result<Source> {
+    pub fn open(
+        table: &Table,
+        input: usize,
+        receiver: &SourceReceiver,
+        bookmarks: Option<&Bookmarks>,
+    ) -> Result<Source> {
         let path = table.path.as_deref().unwrap_or(Path::new(""));
         let file = match table.connector {
             Connector::Socket if !table.is_replayed => socket::name(table),
@@ -85,7 +92,7 @@ impl Source {
             _ => file_name(path),
         };
         let source = match table.is_live() && !table.is_replayed {
-            true => Source::live(table, path, &file, input, inbox, bookmarks),
+            true => Source::live(table, path, &file, input, receiver, bookmarks),
             false => Source::stored(table, path, &file, bookmarks),
         };
         source.map_err(|error| error.or_in_file(&file))
@@ -137,7 +144,7 @@ impl Source {
         path: &Path,
         file: &str,
         input: usize,
-        inbox: &Inbox,
+        receiver: &SourceReceiver,
         bookmarks: Option<&Bookmarks>,
     ) -> Result<Source> {
         // A resumed run has its scale from the checkpoint.
@@ -148,13 +155,13 @@ impl Source {
             Connector::Kafka => kafka::endless(table, bookmarks)?,
             _ if path == Path::new("-") => {
                 let (table, part) = (table.clone(), Part::named(file.to_owned()));
-                Box::new(move |courier| {
-                    courier.relay(&mut *read_items(courier.bytes(std::io::stdin()), &table, true)?, &part, &table)
+                Box::new(move |sender| {
+                    sender.relay(&mut *read_items(sender.bytes(std::io::stdin()), &table, true)?, &part, &table)
                 })
             }
             _ => Box::new(follow::follow(table, path, &bookmarks)?),
         };
-        let valid_scale = table.scale().or(inbox.start(input, reader, awaits_scale)?);
+        let valid_scale = table.scale().or(receiver.start(input, reader, awaits_scale)?);
         let mut timing = Timing::new(table);
         timing.set_scales(valid_scale, Some(Scale::Timestamps));
         Ok(Source {

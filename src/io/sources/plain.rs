@@ -1,11 +1,10 @@
 //! A file's rows as events, for as long as nothing about them needs saying. This spares each the way through an item, a
 //! record and the merge, which would take longer than most queries do.
 
-use super::record::Record;
-use super::timing::Timing;
+use crate::data::Row;
+use crate::ingest::{Record, Timing};
 use crate::io::formats::ReadyRows;
 use crate::model::{Event, Time};
-use crate::sql::Row;
 
 /// Each comes after its arrival.
 pub(crate) struct PlainEvents<'a> {
@@ -38,11 +37,10 @@ impl Iterator for PlainEvents<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let [start, end, arrival] = self.timing.plain_times(&self.rows.front()?.1)?;
         let is_in_turn = (self.latest.1..self.until).contains(&arrival);
-        if !is_in_turn || !self.timing.leaps.of_starts().take_if_ordinary(start) {
+        if !is_in_turn || !self.timing.take_if_ordinary(start) {
             return None;
         }
         let (line, row) = self.rows.pop_front()?;
-        self.timing.note_start(start);
         if start > self.highest.0 {
             self.highest = (start, line);
         }

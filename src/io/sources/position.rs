@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-use super::record::{Body, Record};
 use crate::codec::{self, checksum};
 use crate::consistency::next_arrival;
-use crate::io::{DataError, Result, tell};
+use crate::data::inform;
+use crate::ingest::{Body, Record};
+use crate::io::{DataError, Result};
 use crate::model::Time;
 
 /// By the number of a partition, or the identity of a followed file.
@@ -118,7 +119,7 @@ impl Pipe {
         again.add(digest_of(&first, source.has_own_arrivals));
         let Some(earlier) = self.stretches.iter().find(|earlier| earlier.records > 0 && earlier.first == again.first)
         else {
-            tell(&format!(
+            inform(&format!(
                 "{} begins anew, and is taken to go on after the {} rows so far",
                 source.file, whole.records
             ));

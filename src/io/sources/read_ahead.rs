@@ -3,7 +3,8 @@
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Instant;
 
-use super::item::{Item, Items};
+use super::item::Items;
+use crate::ingest::Item;
 use crate::io::{DataError, Result};
 
 enum Sent {
@@ -17,10 +18,10 @@ enum Sent {
 
 pub(super) enum ReadAhead {
     Here(Box<dyn Items>),
-    Lent(Lent),
+    Background(Background),
 }
 
-pub(super) struct Lent(Receiver<Sent>);
+pub(super) struct Background(Receiver<Sent>);
 
 pub(super) fn reader_stopped() -> DataError {
     DataError::new("its reader stopped", "this is a fault in recant; please report it")
@@ -39,7 +40,7 @@ impl ReadAhead {
         loop {
             match self {
                 ReadAhead::Here(items) => return items.next_item(),
-                ReadAhead::Lent(Lent(receiver)) => match receiver.recv().map_err(|_| reader_stopped())? {
+                ReadAhead::Background(Background(receiver)) => match receiver.recv().map_err(|_| reader_stopped())? {
                     Sent::Item(item) => return item.map(Some),
                     Sent::Reader { items, has_ended } => {
                         *self = ReadAhead::Here(items);
@@ -55,7 +56,7 @@ impl ReadAhead {
     /// Gives `None` if nothing has come by the deadline. `wanted` is how many items the caller will ask for.
     pub fn next_by(&mut self, deadline: Instant, wanted: usize) -> Option<Result<Option<Item>>> {
         loop {
-            let ReadAhead::Lent(Lent(receiver)) = self else {
+            let ReadAhead::Background(Background(receiver)) = self else {
                 if let Err(error) = self.lend(wanted) {
                     return Some(Err(error));
                 }
@@ -77,7 +78,7 @@ impl ReadAhead {
 
     fn lend(&mut self, wanted: usize) -> Result<()> {
         let (sender, receiver) = mpsc::channel();
-        let ReadAhead::Here(mut items) = std::mem::replace(self, ReadAhead::Lent(Lent(receiver))) else {
+        let ReadAhead::Here(mut items) = std::mem::replace(self, ReadAhead::Background(Background(receiver))) else {
             return Err(reader_stopped());
         };
         super::spawn(move || {

@@ -10,15 +10,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::item::{Content, Item, Items, Part, Place};
-use super::record::{Body, Record};
+use super::item::Items;
 use crate::consistency::Message;
+use crate::data::{Cell, Scale, Scales, warn};
+use crate::ingest::{Body, Content, Item, Part, Place, Record};
 use crate::io::changes::{ChangesWriter, Messages};
 use crate::io::formats::{Bytes, Lines, Object, file_name, text_of};
-use crate::io::sheet::{Cell, Scales};
-use crate::io::{DataError, Result, warn};
+use crate::io::{DataError, Result};
 use crate::model::Time;
-use crate::sql::{Format, Layout, Plan, Scale, Table, TableColumn};
+use crate::sql::{Format, Layout, Plan, Table, TableColumn};
 
 const VERSION: u32 = 1;
 

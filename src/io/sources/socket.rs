@@ -9,9 +9,11 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::cut::{Ending, WholeItems};
-use super::item::{Content, Item, Part, read_items};
-use super::live::{Courier, Reader};
-use crate::io::{DataError, Result, tell, warn};
+use super::item::read_items;
+use super::live::{Reader, SourceSender};
+use crate::data::{inform, warn};
+use crate::ingest::{Content, Item, Part};
+use crate::io::{DataError, Result};
 use crate::sql::Table;
 
 const MAX_CONNECTIONS: usize = 256;
@@ -33,25 +35,25 @@ pub(super) fn open(table: &Table) -> Result<Reader> {
             .to_socket_addrs()
             .map_err(|error| DataError::new(format!("cannot find this host: {error}"), "check 'hostname'"))?
             .collect();
-        return Ok(Box::new(move |courier| keep_connected(&table, &addresses, courier)));
+        return Ok(Box::new(move |sender| keep_connected(&table, &addresses, sender)));
     }
     let bound = TcpListener::bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (address, listener) = bound.map_err(|error| {
         DataError::new(format!("cannot listen here: {error}"), "choose another 'port', or 0 for any that is free")
     })?;
-    tell(&format!("`{}` is listening on {address}", table.name));
-    Ok(Box::new(move |courier| serve(table, &listener, courier)))
+    inform(&format!("`{}` is listening on {address}", table.name));
+    Ok(Box::new(move |sender| serve(table, &listener, sender)))
 }
 
-fn keep_connected(table: &Table, addresses: &[SocketAddr], courier: &Courier) -> Result<()> {
+fn keep_connected(table: &Table, addresses: &[SocketAddr], sender: &SourceSender) -> Result<()> {
     let mut has_warned = false;
     loop {
         match TcpStream::connect(addresses) {
             Ok(stream) => {
                 if has_warned {
-                    tell(&format!("connected to {}", name(table)));
+                    inform(&format!("connected to {}", name(table)));
                 }
-                read(stream, name(table), table, courier)?;
+                read(stream, name(table), table, sender)?;
                 if table.route.end_on_close {
                     return Ok(());
                 }
@@ -71,7 +73,7 @@ fn keep_connected(table: &Table, addresses: &[SocketAddr], courier: &Courier) ->
     }
 }
 
-fn serve(table: Table, listener: &TcpListener, courier: &Courier) -> Result<()> {
+fn serve(table: Table, listener: &TcpListener, sender: &SourceSender) -> Result<()> {
     let table = Arc::new(table);
     loop {
         // Each connection's thread holds the table. Further clients wait in the system's queue.
@@ -88,10 +90,10 @@ fn serve(table: Table, listener: &TcpListener, courier: &Courier) -> Result<()> 
         };
         let name = format!("the connection from {peer}");
         if table.route.end_on_close {
-            return read(stream, name, &table, courier);
+            return read(stream, name, &table, sender);
         }
-        let (table, courier) = (Arc::clone(&table), courier.another());
-        super::spawn(move || read(stream, name, &table, &courier).unwrap_or_else(|error| courier.fail(error)))?;
+        let (table, sender) = (Arc::clone(&table), sender.another());
+        super::spawn(move || read(stream, name, &table, &sender).unwrap_or_else(|error| sender.fail(error)))?;
     }
 }
 
@@ -115,14 +117,14 @@ impl Read for Connection {
     }
 }
 
-fn read(stream: TcpStream, name: String, table: &Table, courier: &Courier) -> Result<()> {
+fn read(stream: TcpStream, name: String, table: &Table, sender: &SourceSender) -> Result<()> {
     let part = Part::named(name);
     let is_only = table.route.end_on_close;
     let has_broken = Arc::new(AtomicBool::new(false));
     let ending = Ending::default();
-    let bytes = courier.bytes(Connection { stream, has_broken: Arc::clone(&has_broken), ending: ending.clone() });
+    let bytes = sender.bytes(Connection { stream, has_broken: Arc::clone(&has_broken), ending: ending.clone() });
     let outcome = read_items(bytes, table, is_only)
-        .and_then(|items| courier.relay(&mut WholeItems::new(items, ending, table, is_only), &part, table));
+        .and_then(|items| sender.relay(&mut WholeItems::new(items, ending, table, is_only), &part, table));
     match outcome.map_err(|error| error.or_in_file(&part.name)) {
         Ok(()) => {}
         Err(error) if has_broken.load(Ordering::Relaxed) => {
@@ -135,10 +137,10 @@ fn read(stream: TcpStream, name: String, table: &Table, courier: &Courier) -> Re
         // One client that speaks something else need not stop the others.
         Err(error) if table.skips && !is_only => {
             let error = DataError { message: format!("{}; the connection was closed", error.message), ..error };
-            courier.push(Item::at_line(error.line, Content::Unreadable(Box::new(error))));
+            sender.push(Item::at_line(error.line, Content::Unreadable(Box::new(error))));
         }
         Err(error) => return Err(error),
     }
-    courier.deliver();
+    sender.deliver();
     Ok(())
 }

@@ -4,17 +4,16 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use super::item::{Item, Items, Place, set_aside};
-use super::leaps::Lookahead;
+use super::item::Items;
 use super::plain::PlainEvents;
 use super::read_ahead::ReadAhead;
-use super::record::{Body, Record};
-use super::timing::{Parsed, Timing};
 use crate::consistency::{LOOKAHEAD, next_arrival};
+use crate::data::Scale;
+use crate::ingest::{Body, Item, Lookahead, Parsed, Place, Record, Timing, set_aside};
 use crate::io::changes::after_stop;
 use crate::io::{DataError, Result};
 use crate::model::Time;
-use crate::sql::{Format, Scale};
+use crate::sql::Format;
 
 /// How long a pipe's leap waits for the rows that follow it. Output must not wait for a pipe that is quiet.
 const LONGEST_WAIT_FOR_A_PIPE: Duration = Duration::from_millis(300);

@@ -1,9 +1,7 @@
 //! Opens a Parquet file, and keeps a damaged one from taking the process down.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 use std::thread;
 
 use parquet::errors::ParquetError;
@@ -12,17 +10,13 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::Type as Field;
 
 use crate::io::formats::bytes::{Bytes, unreadable};
-use crate::io::{DataError, Result};
+use crate::io::{DataError, EXPECTS_PANIC, Result};
 
 const TAIL_BYTES: usize = 8;
 const MAX_DEPTH: usize = 100;
 /// The crate reads a schema by recursion, with no limit. A level takes a few bytes of the footer.
 const STACK_PER_FOOTER_BYTE: usize = 1 << 10;
 const STACK_BYTES: std::ops::RangeInclusive<usize> = 2 << 20..=1 << 30;
-
-thread_local! {
-    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
-}
 
 fn damaged(why: impl std::fmt::Display) -> DataError {
     let help = "it may be damaged, cut short or still being written; write it again, unencrypted";
@@ -34,18 +28,9 @@ fn damaged(why: impl std::fmt::Display) -> DataError {
 
 /// Runs a call into the crate, whose decoders panic on some damaged input.
 pub(super) fn guarded<T>(read: impl FnOnce() -> std::result::Result<T, ParquetError>) -> Result<T> {
-    static QUIET_HOOK: Once = Once::new();
-    QUIET_HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_GUARDED.get() {
-                report(panic);
-            }
-        }));
-    });
-    IS_GUARDED.set(true);
+    EXPECTS_PANIC.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    IS_GUARDED.set(false);
+    EXPECTS_PANIC.set(false);
     outcome.map_err(|_| damaged("its parts contradict each other"))?.map_err(damaged)
 }
 

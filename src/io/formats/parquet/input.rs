@@ -15,10 +15,11 @@ use super::durations::units_in;
 use super::file::{guarded, open};
 use super::pages::Pages;
 use super::stored::{Found, Stored};
+use crate::data::Cell;
 use crate::io::formats::cells::Cells;
 use crate::io::formats::names::{partition_value, place_of, places_of};
 use crate::io::formats::{Bytes, RowReader};
-use crate::io::{Cell, DataError, Result};
+use crate::io::{DataError, Result};
 use crate::sql::{Layout, Row, Type, Value};
 
 const BATCH_ROWS: usize = 256;

@@ -12,7 +12,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type as Field;
 
-use crate::io::Cell;
+use crate::data::Cell;
 use crate::io::formats::instants::MICROS_PER_DAY;
 use crate::sql::{Type, Value};
 

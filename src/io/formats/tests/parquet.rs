@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use tempfile::NamedTempFile;
 
 use super::{assert_stops, layout, read_file, read_pipe};
-use crate::io::Cell;
+use crate::data::Cell;
 use crate::io::formats::{Bytes, ParquetWriter, read_rows};
 use crate::model::Time;
 use crate::sql::{Layout, Scale, Type};

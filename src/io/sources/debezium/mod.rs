@@ -1,6 +1,5 @@
-//! Reads Debezium's change records. The [`log`] makes them the versions and tombstones of a keyed table.
+//! Reads Debezium's change records. The [`change_log`](crate::ingest::change_log) makes them the versions and tombstones of a keyed table.
 
-mod log;
 mod placeholders;
 mod schema;
 mod values;
@@ -9,15 +8,14 @@ use std::collections::VecDeque;
 
 use serde_json::value::RawValue;
 
-pub(crate) use log::Change;
-pub(crate) use log::ChangeLog;
-
-use super::item::{Content, Item, Items};
+use super::item::Items;
 use super::position::digest;
+use crate::data::{Row, Value};
+use crate::ingest::change_log::{After, Before, Change};
+use crate::ingest::{Content, Item};
 use crate::io::formats::{Lines, Object, text_of};
 use crate::io::{DataError, Result, found_names, quoted};
-use crate::sql::{Row, Supply, Table, Value};
-use log::{After, Before};
+use crate::sql::{Supply, Table};
 use placeholders::may_be_filler;
 use values::{Values, member_for};
 

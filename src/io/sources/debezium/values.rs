@@ -12,9 +12,10 @@ use serde_json::value::RawValue;
 
 use super::placeholders::is_unavailable;
 use super::schema::{Encoding, MICROSECONDS, MILLISECONDS, NANOSECONDS, Schema};
+use crate::data::{Row, Type, warn};
 use crate::io::formats::{JsonRows, Object, text_of};
-use crate::io::{DataError, Result, quoted, warn};
-use crate::sql::{Row, Table, Type};
+use crate::io::{DataError, Result, quoted};
+use crate::sql::Table;
 
 const NANOSECONDS_IN_A_DAY: i64 = 86_400_000_000_000;
 /// The years 1980 to 2199, in seconds since 1970. Read in the wrong unit, a time of these is in early 1970 or after 9999.

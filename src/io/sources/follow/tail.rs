@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use super::BETWEEN_READS;
 use super::watch::{Identity, LeftFile, Watch};
+use crate::data::warn;
 use crate::io::formats::file_name;
 use crate::io::sources::cut::Ending;
 use crate::io::sources::files::Listing;
-use crate::io::warn;
 use crate::locking::lock;
 
 /// A writer may add its last lines to a file just after the next has appeared.

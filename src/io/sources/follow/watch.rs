@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::BETWEEN_LISTINGS;
+use crate::data::warn;
 use crate::io::formats::file_name;
 use crate::io::sources::files::Listing;
 use crate::io::sources::position::digest;
-use crate::io::{DataError, Result, warn};
+use crate::io::{DataError, Result};
 
 /// An open file takes up its space even when it has been deleted.
 const WATCHED_AFTER_LEAVING: Duration = Duration::from_secs(600);

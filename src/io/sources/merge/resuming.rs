@@ -5,11 +5,11 @@ use std::time::Instant;
 use super::{Merge, Next};
 use crate::consistency::next_arrival;
 use crate::engine::checkpoint::Log;
+use crate::ingest::Record;
 use crate::io::Result;
 use crate::io::sources::Records;
-use crate::io::sources::journal::{Entry, Journal, Resumed, SavedInput, SavedInputs, unfit_log};
+use crate::io::sources::journal::{Entry, Journal, Resumed, SavedInput, SavedInputs, incompatible_log};
 use crate::io::sources::position::{Position, RecordDigest};
-use crate::io::sources::record::Record;
 use crate::model::Time;
 
 impl Merge {
@@ -24,7 +24,7 @@ impl Merge {
             return Ok(None);
         };
         if saved.inputs.len() != self.sources.len() {
-            return Err(unfit_log("it is of other inputs"));
+            return Err(incompatible_log("it is of other inputs"));
         }
         let mut positions = Vec::new();
         for (input, SavedInput { position, head, is_open, progress, leaps }) in saved.inputs.into_iter().enumerate() {
@@ -92,7 +92,7 @@ impl Merge {
     pub(super) fn replay(&mut self) -> Result<bool> {
         let Some(entry) = self.journal.as_mut().map(Journal::replay).transpose()?.flatten() else { return Ok(false) };
         if matches!(entry, Entry::Piped { input, .. } if self.heads[input].is_some()) {
-            return Err(unfit_log("it does not follow its checkpoint"));
+            return Err(incompatible_log("it does not follow its checkpoint"));
         }
         self.play(entry);
         Ok(true)

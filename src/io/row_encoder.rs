@@ -1,0 +1,161 @@
+//! Writes rows of named cells, as JSON Lines, `changes`, CSV, Parquet or a table for a terminal.
+
+use std::io::{self, Write};
+
+use super::changes::{MEMBERS, write_cells};
+use super::formats::ParquetWriter;
+use super::formats::formulas::needs_defusing;
+use super::text_table::{Measured, TextTable};
+use crate::data::{Cell, Type, json_keys, warn, write_json_object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RowFormat {
+    Table,
+    /// Unless `exact`, text that a spreadsheet would run as a formula gets a leading apostrophe.
+    Csv {
+        exact: bool,
+        delimiter: u8,
+    },
+    JsonLines,
+    /// The first columns are the members of a message.
+    Changes,
+    Parquet,
+}
+
+thread_local! {
+    /// A run may write thousands of files, all on its caller's thread, and reports on them in one line.
+    static DEFUSED_CELLS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
+
+/// Says how many cells of CSV were defused since the last call, if any were.
+pub(crate) fn report_defused_cells() {
+    let cells = DEFUSED_CELLS.take();
+    if cells > 0 {
+        warn(&format!(
+            "CSV cells defused with a leading apostrophe, so that no spreadsheet runs them as formulas: {cells}; \
+             recant reads them back without it, and --exact-csv adds none"
+        ));
+    }
+}
+
+fn names_of(columns: &[(String, Type)]) -> Vec<String> {
+    columns.iter().map(|(name, _)| name.clone()).collect()
+}
+
+pub(crate) enum RowEncoder {
+    Table(TextTable),
+    Csv { writer: Box<csv::Writer<Box<dyn Write>>>, exact: bool, cell: String },
+    JsonLines { output: Box<dyn Write>, keys: Vec<String>, line: String, holds_changes: bool },
+    Parquet(Box<ParquetWriter>),
+}
+
+impl RowEncoder {
+    pub fn new(format: RowFormat, output: Box<dyn Write>, names: &[String]) -> io::Result<RowEncoder> {
+        let mut encoder = RowEncoder::headless(format, output, names)?;
+        if let RowEncoder::Csv { .. } = encoder {
+            encoder.write(names.iter().map(|name| Cell::Text(name)))?;
+        }
+        Ok(encoder)
+    }
+
+    /// Goes on with text that was [saved](Self::save).
+    pub(super) fn continued(
+        format: RowFormat,
+        output: Box<dyn Write>,
+        columns: &[(String, Type)],
+        saved: Option<Measured>,
+    ) -> io::Result<RowEncoder> {
+        let mut encoder = RowEncoder::headless(format, output, &names_of(columns))?;
+        if let (RowEncoder::Table(table), Some(saved)) = (&mut encoder, saved) {
+            table.measured = saved;
+        }
+        Ok(encoder)
+    }
+
+    fn headless(format: RowFormat, output: Box<dyn Write>, names: &[String]) -> io::Result<RowEncoder> {
+        Ok(match format {
+            RowFormat::Table => RowEncoder::Table(TextTable::new(output, names)),
+            RowFormat::JsonLines | RowFormat::Changes => {
+                let holds_changes = format == RowFormat::Changes;
+                let names = names.iter().skip(if holds_changes { MEMBERS.len() } else { 0 });
+                RowEncoder::JsonLines {
+                    output,
+                    keys: json_keys(names.map(|name| &**name)),
+                    line: String::new(),
+                    holds_changes,
+                }
+            }
+            RowFormat::Parquet => return Err(io::Error::other("these columns have no types, which Parquet needs")),
+            RowFormat::Csv { exact, delimiter } => {
+                let writer = Box::new(csv::WriterBuilder::new().delimiter(delimiter).from_writer(output));
+                RowEncoder::Csv { writer, exact, cell: String::new() }
+            }
+        })
+    }
+
+    pub fn typed(
+        format: RowFormat,
+        output: Box<dyn Write + Send>,
+        columns: &[(String, Type)],
+    ) -> io::Result<RowEncoder> {
+        match format {
+            RowFormat::Parquet => Ok(RowEncoder::Parquet(Box::new(ParquetWriter::new(output, columns)?))),
+            _ => RowEncoder::new(format, output, &names_of(columns)),
+        }
+    }
+
+    pub fn write<'a>(&mut self, cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {
+        match self {
+            RowEncoder::Table(table) => table.write(cells),
+            RowEncoder::Parquet(writer) => writer.write(cells),
+            RowEncoder::JsonLines { output, keys, line, holds_changes: true } => {
+                write_cells(cells, keys, line);
+                output.write_all(line.as_bytes())
+            }
+            RowEncoder::JsonLines { output, keys, line, .. } => {
+                line.clear();
+                write_json_object(keys, cells, line);
+                line.push('\n');
+                output.write_all(line.as_bytes())
+            }
+            RowEncoder::Csv { writer, exact, cell: text } => {
+                for cell in cells {
+                    text.clear();
+                    if !*exact && matches!(cell, Cell::Text(string) if needs_defusing(string)) {
+                        DEFUSED_CELLS.set(DEFUSED_CELLS.get() + 1);
+                        text.push('\'');
+                    }
+                    cell.write_text(text);
+                    writer.write_field(&*text).map_err(io_error)?;
+                }
+                writer.write_record(None::<&str>).map_err(io_error)
+            }
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        match self {
+            RowEncoder::Table(table) => table.flush(),
+            RowEncoder::Csv { writer, .. } => writer.flush(),
+            RowEncoder::JsonLines { output, .. } => output.flush(),
+            RowEncoder::Parquet(_) => Ok(()),
+        }
+    }
+
+    /// Flushes without changing what will be written, and gives what a table holds back.
+    pub(super) fn save(&mut self) -> io::Result<Option<Measured>> {
+        if let RowEncoder::Table(table) = self { table.save().map(Some) } else { self.flush().map(|()| None) }
+    }
+
+    pub fn close(mut self) -> io::Result<()> {
+        if let RowEncoder::Parquet(writer) = self { writer.finish() } else { self.flush() }
+    }
+}
+
+/// The crate's own conversion hides the kind, by which a closed pipe is recognised.
+pub(crate) fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}

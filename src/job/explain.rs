@@ -1,0 +1,40 @@
+//! A script's plan as text, without reading any data.
+
+use super::groups::groups;
+use super::settings::validate_results;
+use crate::data::Error;
+use crate::job::Settings;
+use crate::sql::Query;
+
+/// Describes the operators of each result, and what bounds their state under these settings.
+///
+/// ```
+/// use recant::{Level, job, sql::Query};
+///
+/// let query = Query::compile("CREATE TABLE t (ts INT, k INT) WITH ('valid.start' = 'ts'); SELECT MAX(k) FROM t")?;
+/// assert!(job::explain(&query, Level::MIDDLE)?.contains("unbounded"));
+/// # Ok::<(), recant::data::Error>(())
+/// ```
+///
+/// # Errors
+/// If the script is wrong, or the settings do not suit it.
+pub fn explain(query: &Query, settings: impl Into<Settings>) -> Result<String, Error> {
+    let settings = settings.into();
+    #[cfg(feature = "io")]
+    let query = &query.with_detected_formats()?;
+    let plan = query.plan(settings.plan_options())?;
+    let scale = plan.inputs.iter().find_map(|(table, _)| table.scale());
+    let options = settings.result_options(&plan, scale, None)?;
+    validate_results(&plan, &options)?;
+    let mut text = String::new();
+    for (result, options) in plan.results.iter().zip(&options) {
+        if plan.results.len() > 1 {
+            text += &format!("{}== {}\n", if text.is_empty() { "" } else { "\n" }, result.name());
+        }
+        text += &result.stream.explain_with(options, &|span| plan.scale.show_span(span));
+    }
+    for group in groups(&plan, &options).iter().filter(|group| group.results.len() > 1) {
+        text += &format!("\nOne run computes {}, and what they share it computes once.\n", group.name(&plan));
+    }
+    Ok(text)
+}

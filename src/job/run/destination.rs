@@ -1,0 +1,174 @@
+//! Opens the place that a result goes to.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::checkpointer::Checkpointer;
+use crate::data::{Error, ErrorKind, Row, Scales};
+use crate::io::kafka::Topic;
+use crate::io::{
+    Emit, Emitter, EmitterCheckpoint, KnownFiles, PendingFiles, Rolling, RowFormat, SavedEmitter, Screen, Target,
+};
+use crate::job::Driver;
+use crate::model::History;
+use crate::sql::{Plan, Table};
+
+pub(super) enum Location<'a> {
+    /// The caller's writer, or the history that it gets back if it has none.
+    Caller,
+    File(&'a Path),
+    /// With the option or the sink that names it.
+    Folder(Rolling, String),
+    /// With the columns of its key.
+    Topic(&'a Table, Vec<usize>),
+    Nowhere,
+}
+
+/// One result's destination, before anything has been opened.
+pub(super) struct Destination<'a> {
+    pub emit: Emit,
+    pub format: RowFormat,
+    pub location: Location<'a>,
+}
+
+/// A destination that has been found as its checkpoint left it, and is not yet touched.
+pub(super) struct CheckedDestination<'a> {
+    destination: &'a Destination<'a>,
+    result: usize,
+    target: Target,
+    name: String,
+    checkpoint: Option<EmitterCheckpoint>,
+}
+
+/// A result's writer.
+pub(super) struct Sink {
+    pub emitter: Emitter,
+    /// The index of the run that computes its result, and the result's index in that run.
+    pub run: usize,
+    pub index: usize,
+    /// What to call it in an error.
+    pub name: String,
+    pub is_callers: bool,
+    pub is_topic: bool,
+}
+
+/// What the caller has given for the result that has no path.
+pub(super) struct CallerOutput {
+    pub writer: Option<Box<dyn Write + Send>>,
+    pub screen: Option<Box<dyn Screen>>,
+}
+
+impl Destination<'_> {
+    pub fn check_folder(&self, files: &mut KnownFiles, is_resumed: bool) -> Result<(), Error> {
+        let Location::Folder(rolling, role) = &self.location else { return Ok(()) };
+        files.check_folder(rolling, role, is_resumed)
+    }
+
+    /// Checks the destination of the nth result. There is none to write to if the result is kept in memory.
+    pub fn check(
+        &self,
+        result: usize,
+        caller: &mut CallerOutput,
+        checkpointer: Option<&Checkpointer>,
+        saved: Option<SavedEmitter>,
+    ) -> Result<Option<CheckedDestination<'_>>, Error> {
+        let (target, name) = match &self.location {
+            Location::Caller => match (caller.writer.take(), caller.screen.take()) {
+                (None, _) => return Ok(None),
+                (Some(writer), None) => (Target::Stream(writer), "the output".to_owned()),
+                (Some(writer), Some(screen)) => (Target::Screen(writer, screen), "the output".to_owned()),
+            },
+            Location::File(path) => (Target::File(path.to_path_buf()), path.display().to_string()),
+            Location::Folder(rolling, _) => (Target::Folder(rolling.clone()), rolling.folder.display().to_string()),
+            Location::Topic(sink, key) => {
+                let id = checkpointer.map(|checkpointer| checkpointer.transactional_id(result));
+                let topic = Topic::open(&sink.route, id)?;
+                (Target::Topic(Box::new(topic), key.clone()), format!("the topic {}", sink.route.topic))
+            }
+            Location::Nowhere => (Target::Stream(Box::new(io::sink())), "the blackhole".to_owned()),
+        };
+        let checkpoint =
+            checkpointer.map(|checkpointer| EmitterCheckpoint { spools: checkpointer.spools(result), saved });
+        if let Some(checkpoint) = &checkpoint {
+            checkpoint.check(&target).map_err(Error::corrupt_output)?;
+        }
+        Ok(Some(CheckedDestination { destination: self, result, target, name, checkpoint }))
+    }
+}
+
+impl CheckedDestination<'_> {
+    pub fn open(self, plan: &Plan, driver: &Driver, scales: Scales, files: &mut PendingFiles) -> Result<Sink, Error> {
+        let CheckedDestination { destination, result, mut target, name, checkpoint } = self;
+        let Destination { emit, format, location } = destination;
+        // Under checkpoints a file is written where it is, since that is where a resumed run goes on.
+        if checkpoint.is_none() {
+            match location {
+                Location::File(path) => target = Target::Stream(files.create(path)?),
+                Location::Folder(rolling, _) => files.note_new(&rolling.folder),
+                Location::Caller | Location::Topic(..) | Location::Nowhere => {}
+            }
+        }
+        let emitter = Emitter::new(*emit, *format, target, &plan.results[result], scales, checkpoint);
+        let emitter = emitter.map_err(|error| Error::writing_results(&name, &error))?;
+        let (run, index) = driver.locate(result);
+        Ok(Sink {
+            emitter,
+            run,
+            index,
+            name,
+            is_callers: matches!(location, Location::Caller),
+            is_topic: matches!(location, Location::Topic(..)),
+        })
+    }
+}
+
+/// Where all of a script's results go.
+#[derive(Default)]
+pub(super) struct Sinks {
+    /// In the order of the runs, and of the results in each.
+    pub written: Vec<Sink>,
+    /// The index of the result that is kept in memory, if one is.
+    pub kept: Option<usize>,
+    pub history: History<Row>,
+}
+
+impl Sinks {
+    /// Writes to each, even after one has failed, and gives the first failure.
+    pub fn each(&mut self, mut write: impl FnMut(&mut Sink) -> io::Result<()>) -> Result<(), Error> {
+        // A reader that has had enough of one result must not quietly cut the others short.
+        let is_only = self.written.len() == 1 && self.kept.is_none();
+        let mut outcome = Ok(());
+        for sink in &mut self.written {
+            let Err(error) = write(sink) else { continue };
+            let failure = if sink.is_topic {
+                let message = format!("cannot write {}: {error}", sink.name);
+                Error::new(ErrorKind::Output, message, "check 'topic' and 'properties.*'")
+            } else if is_only {
+                Error::writing_results(&sink.name, &error)
+            } else {
+                Error::writing(&sink.name, &error)
+            };
+            outcome = outcome.and(Err(failure));
+        }
+        outcome
+    }
+
+    /// Takes all that the driver has computed.
+    pub fn take(&mut self, driver: &mut Driver) -> Result<(), Error> {
+        if let Some(result) = self.kept {
+            let (run, index) = driver.locate(result);
+            for (_, change) in driver.runs[run].run.output_stage(index).buffer.drain_changes() {
+                let applied = self.history.apply(change);
+                applied.map_err(|error| Error::run(error, "this is a fault in recant; please report it"))?;
+            }
+        }
+        self.each(|Sink { emitter, run, index, .. }| {
+            let stage = driver.runs[*run].run.output_stage(*index);
+            let steps = if emitter.needs_steps() { stage.take_log().steps } else { Vec::new() };
+            if !emitter.needs_syncs() {
+                stage.buffer.forget_syncs();
+            }
+            emitter.take(stage.buffer.drain(), &steps)
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! Watches how much state each process holds, for the limit on it and for the metrics of a cluster.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::destination::Sinks;
+use crate::data::Quantity;
+use crate::job::Driver;
+
+pub(super) struct StateMonitor {
+    limit: Option<u64>,
+    /// In each process.
+    workers: usize,
+    /// The most bytes that each process's operators have held.
+    pub peaks: Vec<u64>,
+}
+
+/// A process holds more than the limit.
+pub(super) struct Excess {
+    pub message: String,
+    /// Whether it is so much that the run cannot wait for its step's end.
+    pub is_urgent: bool,
+}
+
+impl StateMonitor {
+    /// There is none if nobody would read it.
+    pub fn new(limit: Option<u64>, processes: usize, workers: usize) -> Option<StateMonitor> {
+        (limit.is_some() || processes > 1).then(|| StateMonitor { limit, workers, peaks: vec![0; processes] })
+    }
+
+    pub fn measure(&mut self, driver: &Driver, sinks: &Sinks) -> Option<Excess> {
+        // The bytes of each part of each process.
+        let mut parts = BTreeMap::new();
+        let mut of_operators = vec![0; self.peaks.len()];
+        for held in driver.runs.iter().flat_map(|each| each.run.state_sizes()) {
+            let process = held.worker / self.workers;
+            let bytes = held.size.bytes as u64;
+            if held.part[0] == "operator" {
+                of_operators[process] += bytes;
+            }
+            *parts.entry((process, held.part)).or_default() += bytes;
+        }
+        for sink in &sinks.written {
+            *parts.entry((0, ["rows held for", &sink.name])).or_default() += sink.emitter.retained_bytes() as u64;
+        }
+        for (peak, now) in self.peaks.iter_mut().zip(of_operators) {
+            *peak = now.max(*peak);
+        }
+        let limit = self.limit?;
+        let of = |process: usize| parts.iter().filter(move |((own, _), _)| *own == process);
+        let totals = (0..self.peaks.len()).map(|process| (of(process).map(|(_, bytes)| bytes).sum::<u64>(), process));
+        let (total, process) = totals.max().filter(|(total, _)| *total > limit)?;
+        let ((_, part), largest) = of(process).max_by_key(|(_, bytes)| **bytes)?;
+        let [total_shown, limit_shown, largest] =
+            [total, limit, *largest].map(|bytes| Quantity::Bytes.show(bytes as f64));
+        let whose = if self.peaks.len() > 1 { format!(" of process {process}") } else { String::new() };
+        let part = part.iter().filter(|words| !words.is_empty()).join(" ");
+        Some(Excess {
+            message: format!(
+                "the state{whose} has grown to {total_shown}, past --max-state {limit_shown}; {largest} of it is in the {part}"
+            ),
+            is_urgent: total - limit > limit / 4,
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! The level and the execution of a script, as far as its sinks do not say otherwise.
+
+use crate::consistency::{Clock, LatePolicy, Level};
+use crate::data::{Duration, Error, Scale};
+use crate::engine::{Engine, Options};
+use crate::model::Span;
+use crate::sql::{Plan, PlanOptions};
+
+/// How a script is run. A [`Level`] converts into the defaults for that level.
+///
+/// Each field is the flag of `recant run` that has its name, and messages name it as that flag.
+///
+/// ```
+/// use recant::job::Settings;
+/// use recant::{LatePolicy, Level};
+///
+/// let mut settings = Settings::from(Level::MIDDLE);
+/// settings.remember = Some("1h".parse()?);
+/// settings.late = Some(LatePolicy::Clip);
+/// assert_eq!(settings.workers, 1);
+/// # Ok::<(), String>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The level of each result whose sink names none. It is middle by default.
+    pub level: Level,
+    /// Replaces the level's `block`. A duration with a unit is refused where times are integers.
+    pub block: Option<Duration>,
+    /// Replaces the level's `remember`, likewise.
+    pub remember: Option<Duration>,
+    /// What the level counts back from.
+    pub clock: Clock,
+    /// Gathers steps into one at the next multiple of this.
+    pub tick: Option<Duration>,
+    /// What becomes of a late message. By default it is dropped, but it is an error at a level that remembers for ever.
+    pub late: Option<LatePolicy>,
+    /// Whether a [`Job`](super::Job) keeps late and unmatched messages until they are [taken](super::Job::refused).
+    pub keep_refused: bool,
+    /// How many threads share the keys.
+    pub workers: usize,
+    /// What computes the query.
+    pub engine: Engine,
+    /// How many messages and steps are gathered before they are computed. By default it adapts.
+    pub batch_size: Option<usize>,
+}
+
+impl From<Level> for Settings {
+    fn from(level: Level) -> Settings {
+        Settings {
+            level,
+            block: None,
+            remember: None,
+            clock: Clock::Event,
+            tick: None,
+            late: None,
+            keep_refused: false,
+            workers: 1,
+            engine: Engine::Timely,
+            batch_size: None,
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Level::MIDDLE.into()
+    }
+}
+
+/// A scale is `None` if no input has times, and then any duration will do.
+fn span(setting: &str, duration: Option<Duration>, scale: Option<Scale>) -> Result<Option<Span>, Error> {
+    let span = duration.map(|duration| duration.on(scale.unwrap_or(Scale::Timestamps))).transpose();
+    span.map_err(|help| Error::usage(format!("{setting} has a unit"), help))
+}
+
+impl Settings {
+    pub(crate) fn plan_options(&self) -> PlanOptions {
+        PlanOptions { clips: self.late == Some(LatePolicy::Clip), engine: self.engine, ..PlanOptions::default() }
+    }
+
+    /// The options of each of the plan's results, given the scales of valid time and of arrival.
+    pub(crate) fn result_options(
+        &self,
+        plan: &Plan,
+        valid: Option<Scale>,
+        arrival: Option<Scale>,
+    ) -> Result<Vec<Options>, Error> {
+        let default = Level::new(
+            span("--block", self.block, valid)?.unwrap_or(self.level.block),
+            span("--remember", self.remember, valid)?.unwrap_or(self.level.remember),
+        );
+        let mut all = Vec::new();
+        for result in &plan.results {
+            let own = result.sink.as_ref().map(|sink| sink.sink).unwrap_or_default();
+            let named = own.consistency.unwrap_or(default);
+            let block = span(&format!("the 'block' of `{}`", result.name()), own.block, valid)?;
+            let remember = span(&format!("the 'remember' of `{}`", result.name()), own.remember, valid)?;
+            let level = Level::new(block.unwrap_or(named.block), remember.unwrap_or(named.remember));
+            // The driver warns of what is refused, whether or not the caller keeps it.
+            all.push(self.options(level, valid, arrival)?.keep_refused());
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn options(&self, level: Level, valid: Option<Scale>, arrival: Option<Scale>) -> Result<Options, Error> {
+        if self.clock == Clock::Arrival
+            && let (Some(valid), Some(arrival)) = (valid, arrival)
+            && valid != arrival
+        {
+            return Err(Error::usage(
+                format!("--clock arrival needs one scale of time, but arrivals are {arrival} and valid times {valid}"),
+                "use --clock event, or name an 'arrival' column of the same type",
+            ));
+        }
+        let mut options = Options::new(level).clock(self.clock).workers(self.workers).engine(self.engine);
+        if let Some(tick) = span("--tick", self.tick, arrival)? {
+            options = options.tick(tick.ticks().unwrap_or(0));
+        }
+        if let Some(late) = self.late {
+            options = options.late(late);
+        }
+        if let Some(batch_size) = self.batch_size {
+            options = options.batch_size(batch_size);
+        }
+        Ok(options)
+    }
+}
+
+pub(crate) fn validate(options: &Options) -> Result<(), Error> {
+    options.validate().map_err(|error| Error::usage(error, "see `recant run --help`"))
+}
+
+/// Refuses a result whose options, or whose query, are past a limit. `options` has each result's.
+pub(super) fn validate_results(plan: &Plan, options: &[Options]) -> Result<(), Error> {
+    for (result, options) in plan.results.iter().zip(options) {
+        validate(options)?;
+        result.stream.validate(options).map_err(|error| Error::usage(error, "docs/sql.md has the limits"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,234 @@
+//! A query with its inputs in memory.
+
+use std::fmt;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use itertools::Itertools;
+
+use super::subject::{Replayer, SqlProgram, Subject};
+use super::trace::Trace;
+use super::{Disorder, Point, StreamTrace};
+use crate::consistency::{Clock, LatePolicy, Level};
+use crate::data::monitor::Monitor;
+use crate::data::{Duration, Error, Scale, Scales, Units};
+use crate::engine::Options;
+use crate::job::{Settings, input_files};
+use crate::locking::lock;
+use crate::model::{Data, Span, Time};
+use crate::sql::Query;
+use crate::stream::Stream;
+
+pub(crate) const NAME_A_FITTING_ARRIVAL: &str =
+    "name an 'arrival' column in the units of valid time, and from the same origin";
+
+/// All that the runs of an [`Experiment`] share. Most fields are the flag of `recant sweep` that has their name.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LabOptions {
+    /// What the levels count back from.
+    pub clock: Clock,
+    /// Gathers steps into one at the next multiple of this.
+    pub tick: Option<Duration>,
+    /// Whether late inserts are dropped, as by default, or clipped.
+    pub late: Option<LatePolicy>,
+    /// Keeps a script's WATERMARK clauses, which are otherwise set aside.
+    pub keep_watermarks: bool,
+    /// How long a tick is, where times are integers.
+    pub unit: Option<std::time::Duration>,
+    /// How many levels are measured at once. By default it is one for each core.
+    pub jobs: Option<NonZero<usize>>,
+    /// The files that the caller means to write, each after its name in messages. One that is among a script's inputs
+    /// is refused before anything is read.
+    pub outputs: Vec<(String, PathBuf)>,
+    /// Receives warnings, and [`Progress::Measured`] after each run.
+    pub monitor: Monitor,
+}
+
+/// A query with its inputs in memory, to be measured at any level.
+pub struct Experiment {
+    pub(super) subject: Box<dyn Subject>,
+    /// The name and the text of the query.
+    pub(super) query: (String, String),
+    pub(super) sources: Vec<String>,
+    pub(super) disorder: Disorder,
+    /// Of valid time, and of arrival.
+    pub(crate) units: [Units; 2],
+    /// All but the level.
+    pub(crate) options: Options,
+    pub(super) keeps_watermarks: bool,
+    /// Whether the script has a WATERMARK that is set aside.
+    pub(crate) ignores_watermark: bool,
+    pub(super) jobs: usize,
+    pub(super) monitor: Monitor,
+    /// How many runs are done, and how many are planned.
+    pub(super) runs: Mutex<(u64, u64)>,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl LabOptions {
+    fn settings(&self) -> Settings {
+        let mut settings = Settings::from(Level::WEAK);
+        settings.clock = self.clock;
+        settings.late = self.late;
+        settings
+    }
+
+    fn run_options(&self, arrivals: Units, valid: Option<Scale>, arrival: Option<Scale>) -> Result<Options, Error> {
+        let mut settings = self.settings();
+        if let Some(tick) = self.tick {
+            settings.tick = Some(arrivals.span_of("--tick", tick)?.into());
+        }
+        let options = settings.options(Level::WEAK, valid, arrival)?;
+        crate::job::validate(&options)?;
+        if options.late == LatePolicy::Fail {
+            let message = "--late fail would stop at the first loss, which is what is being measured";
+            return Err(Error::usage(message, "choose drop or clip"));
+        }
+        Ok(options)
+    }
+}
+
+impl Experiment {
+    /// Reads all the inputs of a script that has one result.
+    ///
+    /// # Errors
+    /// If the script or the options are wrong, an input is live or cannot be read, or no row has a time.
+    pub fn of_query(query: &Query, lab: LabOptions) -> Result<Experiment, Error> {
+        let _entered = lab.monitor.enter();
+        let query = query.with_detected_formats()?;
+        let plan_options = lab.settings().plan_options();
+        let plan = query.plan(plan_options)?;
+        if plan.results.len() > 1 {
+            let message = "the script has several results, and one can be measured at a time";
+            return Err(Error::usage(message, "keep one INSERT or SELECT"));
+        }
+        if let Some(table) = plan.live_input() {
+            return Err(Error::usage(
+                format!("`{}` is live, so it cannot be measured at many levels", table.name),
+                "save some of it with `recant run --record PATH`, and pass --replay PATH here",
+            ));
+        }
+        let outputs = lab.outputs.iter().map(|(name, path)| (name.as_str(), Some(path.as_path())));
+        input_files(&query, &plan)?.check_all(&outputs.collect_vec())?;
+        let opened = query.open(plan, plan_options, None)?;
+        let scales = opened.scales();
+        let options = lab.run_options(Units::of(scales, lab.unit)?[1], opened.valid, opened.arrival)?;
+        let mut warnings = Vec::new();
+        let trace = Trace::read(opened.sources, scales, lab.keep_watermarks, &mut warnings)?;
+        let has_watermark = opened.plan.inputs.iter().any(|(table, _)| table.watermark.is_some());
+        let sources = trace.sources.clone();
+        let program = SqlProgram { plan: opened.plan, sources: sources.clone(), scales };
+        let experiment = Experiment::new(Box::new(Replayer { program, trace }), scales, options, warnings, &lab)?;
+        Ok(Experiment {
+            query: (query.name().to_owned(), query.text().to_owned()),
+            sources,
+            ignores_watermark: has_watermark && !lab.keep_watermarks,
+            ..experiment
+        })
+    }
+
+    /// Takes a typed query with its inputs. They should have no [`watermark`](Input::watermark) that makes a message
+    /// late, since the exact answer needs every message.
+    ///
+    /// ```
+    /// use recant::lab::{Experiment, LabOptions, StreamTrace};
+    /// use recant::{Event, Input, Level, aggregate::Count};
+    ///
+    /// let visits = Input::log("visits");
+    /// let events = [(1, 1), (5, 5), (6, 2)].map(|(arrival, start)| (arrival, Event::since(start, ('a', ()))));
+    /// let trace = StreamTrace::default().log(&visits, events);
+    /// let experiment = Experiment::of_stream(&visits.stream().reduce(Count), trace, LabOptions::default())?;
+    /// let points = experiment.measure(&[Level::new(0, 2), Level::new(0, 3)])?;
+    /// assert_eq!([points[0].metrics.late, points[1].metrics.late], [1, 0]);
+    /// # Ok::<(), recant::data::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the options are wrong, or the trace is empty.
+    pub fn of_stream<R: Data>(query: &Stream<R>, trace: StreamTrace<R>, lab: LabOptions) -> Result<Experiment, Error> {
+        let replayer = trace.into_replayer(query);
+        let scales = replayer.trace.scales;
+        let options = lab.run_options(Units::of(scales, lab.unit)?[1], Some(scales.valid), Some(scales.arrival))?;
+        Experiment::new(Box::new(replayer), scales, options, Vec::new(), &lab)
+    }
+
+    fn new(
+        subject: Box<dyn Subject>,
+        scales: Scales,
+        options: Options,
+        warnings: Vec<String>,
+        lab: &LabOptions,
+    ) -> Result<Experiment, Error> {
+        if subject.timeline().timed_messages(Time::INFINITY) == 0 {
+            let help = "check that the input has rows, and that its table names 'valid.start' or a WATERMARK";
+            return Err(Error::input("no row of the input has a time, so every level gives the same", help));
+        }
+        let experiment = Experiment {
+            disorder: subject.timeline().disorder(Time::INFINITY, &options),
+            subject,
+            query: ("the stream".to_owned(), "It is written in Rust.".to_owned()),
+            sources: vec!["the trace".to_owned()],
+            units: Units::of(scales, lab.unit)?,
+            options,
+            keeps_watermarks: lab.keep_watermarks,
+            ignores_watermark: false,
+            jobs: lab.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
+            monitor: lab.monitor.clone(),
+            runs: Mutex::default(),
+            warnings: Mutex::default(),
+        };
+        for warning in warnings {
+            experiment.warn(warning);
+        }
+        if let Err(why) = &experiment.disorder.delays {
+            if lab.clock == Clock::Arrival {
+                return Err(Error::input(why, format!("use --clock event, or {NAME_A_FITTING_ARRIVAL}")));
+            }
+            experiment.warn(format!("{why}. Latencies are left out; to have them, {NAME_A_FITTING_ARRIVAL}"));
+        }
+        if experiment.disorder.stragglers(lab.clock).is_empty() {
+            experiment.warn(
+                "nothing in the input is out of order, so no level loses anything by its clock; \
+                 `recant generate --from` disorders a file"
+                    .into(),
+            );
+        }
+        Ok(experiment)
+    }
+
+    /// What its times count. Levels and latencies are in ticks of valid time.
+    pub fn scales(&self) -> Scales {
+        Scales { valid: self.units[0].scale, arrival: self.units[1].scale }
+    }
+
+    /// What has been found amiss in the trace and its measures so far. The monitor has had each too.
+    pub fn warnings(&self) -> Vec<String> {
+        lock(&self.warnings).clone()
+    }
+
+    pub(super) fn warn(&self, text: String) {
+        if !lock(&self.warnings).contains(&text) {
+            self.monitor.warn(&text);
+            lock(&self.warnings).push(text);
+        }
+    }
+
+    /// A level that remembers for ever loses only what the input has sealed itself.
+    pub(super) fn warn_of_own_lateness(&self, points: &[Point]) {
+        let loses = |point: &&Point| point.level.remember == Span::INFINITY && point.metrics.late > 0;
+        if let Some(point) = points.iter().find(loses) {
+            self.warn(format!(
+                "{} messages are late by the input's own syncs or watermarks, which no level can make up for",
+                point.metrics.late
+            ));
+        }
+    }
+}
+
+impl fmt::Debug for Experiment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Experiment").field("query", &self.query.0).finish_non_exhaustive()
+    }
+}
