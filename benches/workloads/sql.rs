@@ -1,11 +1,12 @@
 //! The first four workloads in SQL, on rows that are in memory.
 
-use recant::cli::run_in_memory;
-use recant::{Level, Span};
+use recant::data::Value;
+use recant::job::Job;
+use recant::{Level, row};
 
 use crate::workload::{Checksum, Query, Row, Workload};
 
-/// Making SQL's rows is timed, as making the typed API's is.
+/// Making SQL's rows is timed, as making the typed API's is. So are the checks of their types and their times.
 pub fn run(workload: Workload, rows: &[Row], level: Level) -> Checksum {
     let (lifetime, window) = (workload.lifetime, workload.window());
     let query = match workload.query {
@@ -23,12 +24,29 @@ pub fn run(workload: Workload, rows: &[Row], level: Level) -> Checksum {
     };
     let table =
         |name| format!("CREATE TABLE {name} (ts BIGINT, k INT, v INT, WATERMARK FOR ts AS ts - {});", workload.lag());
-    let (script, mut checksum) = ([table("a"), table("b"), query].concat(), Checksum::default());
-    let mut rows = rows.iter().map(|row| (row.arrival, [row.time, row.key.into(), row.value.into()]));
-    let mut take = |change: recant::Change<[i64; 3]>| {
-        let [key, first, second] = change.row;
-        checksum.move_end((key as u32, first, second), change.old_end.ticks(), change.new_end.ticks());
-    };
-    run_in_memory(&script, level, Span::new(workload.lag()), &mut rows, &mut take).expect("no row is late");
+    let script = [table("a"), table("b"), query].concat();
+    let query = recant::sql::Query::compile(&script).expect("the script is right");
+    let mut job = Job::new(&query, level).expect("the level is right");
+    let mut checksum = Checksum::default();
+    let values = |row: &Row| row![row.time, i64::from(row.key), i64::from(row.value)];
+    for chunk in rows.chunks(256) {
+        if matches!(workload.query, Query::Join) {
+            for row in chunk {
+                job.push_at(["a", "b"][row.time as usize % 2], row.arrival, values(row)).expect("no row is late");
+            }
+        } else {
+            job.push_all("a", chunk.iter().map(|row| (row.arrival, values(row)))).expect("no row is late");
+        }
+        take_output(&mut job, &mut checksum);
+    }
+    job.finish().expect("no row fails");
+    take_output(&mut job, &mut checksum);
     checksum
+}
+
+fn take_output(job: &mut Job, checksum: &mut Checksum) {
+    for (_, change) in job.drain_changes() {
+        let column = |index: usize| change.row.get(index).and_then(Value::integer).unwrap_or(0);
+        checksum.move_end((column(0) as u32, column(1), column(2)), change.old_end.ticks(), change.new_end.ticks());
+    }
 }

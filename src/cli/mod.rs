@@ -32,10 +32,6 @@ use failure::Failure;
 
 use crate::io::{EXPECTS_PANIC, report_defused_cells};
 
-/// sqlparser's trees are walked and dropped by recursion. This holds the deepest that `sql::parse`
-/// lets through, in a debug build; the pages that a query does not touch cost nothing.
-const STACK_BYTES: usize = 256 << 20;
-
 const EXAMPLES: &str = "Examples:
   recant demo
   recant describe calls.csv
@@ -132,15 +128,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Tune(arguments) => tune::tune(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
     };
-    let execute = move || {
-        let _entered = console::monitor().enter();
-        let outcome = dispatch();
-        report_defused_cells();
-        outcome
-    };
-    let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(execute) {
-        Ok(thread) => thread.join().unwrap_or_else(|_| Err(Failure::run("recant has a fault", "please report it"))),
-        Err(error) => Err(Failure::run(format!("cannot start a thread: {error}"), "raise the limit on virtual memory")),
-    };
+    let _entered = console::monitor().enter();
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(dispatch))
+        .unwrap_or_else(|_| Err(Failure::run("recant has a fault", "please report it")));
+    report_defused_cells();
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -1,6 +1,6 @@
 //! The files that a run or a command is writing: put in place if it succeeds, and named as partial if it does not.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 

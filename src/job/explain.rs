@@ -4,7 +4,7 @@ use super::groups::groups;
 use super::settings::validate_results;
 use crate::data::Error;
 use crate::job::Settings;
-use crate::sql::Query;
+use crate::sql::{Phase, Query};
 
 /// Describes the operators of each result, and what bounds their state under these settings.
 ///
@@ -37,4 +37,24 @@ pub fn explain(query: &Query, settings: impl Into<Settings>) -> Result<String, E
         text += &format!("\nOne run computes {}, and what they share it computes once.\n", group.name(&plan));
     }
     Ok(text)
+}
+
+/// The plan after one phase of planning.
+///
+/// ```
+/// use recant::sql::{Phase, Query};
+/// use recant::{Level, job};
+///
+/// let query = Query::compile("CREATE TABLE t (k INT); SELECT a.k FROM t a, t b WHERE a.k = b.k")?;
+/// let plan = job::explain_phase(&query, Level::MIDDLE, Phase::Optimized)?;
+/// assert!(plan.to_lowercase().contains("join"));
+/// # Ok::<(), recant::data::Error>(())
+/// ```
+///
+/// # Errors
+/// If the script is wrong.
+pub fn explain_phase(query: &Query, settings: impl Into<Settings>, phase: Phase) -> Result<String, Error> {
+    #[cfg(feature = "io")]
+    let query = &query.with_detected_formats()?;
+    query.plan_after(phase, settings.into().plan_options())
 }

@@ -33,7 +33,7 @@ mod settings;
 
 pub use crate::data::monitor::{Monitor, Notice, Progress};
 pub(crate) use driver::Driver;
-pub use explain::explain;
+pub use explain::{explain, explain_phase};
 #[cfg(feature = "io")]
 pub(crate) use inputs::{OpenInputs, input_files};
 pub use pushed::Job;

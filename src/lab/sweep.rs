@@ -15,9 +15,6 @@ use crate::data::{Error, Quantity, Units};
 use crate::locking::lock;
 use crate::model::Span;
 
-/// Evaluating the deepest expression that SQL allows takes a few megabytes in a debug build.
-const STACK_BYTES: usize = 64 << 20;
-
 pub(crate) const NAMED_LEVELS: [(&str, Level); 3] =
     [("strong", Level::STRONG), ("middle", Level::MIDDLE), ("weak", Level::WEAK)];
 
@@ -111,7 +108,7 @@ impl Experiment {
         thread::scope(|scope| {
             for _ in 1..self.jobs.min(distinct.len()) {
                 // If a thread cannot be started, the others do its share.
-                let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
             }
             work();
         });

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::error::offset;
-use super::{Format, Plan, Script, SqlError, Supply, Table, suggestion};
+use super::catalog::{Connector, Format, Supply, Table};
+use super::compile::{Phase, Plan};
+use super::error::{SqlError, offset, suggestion};
+use super::script::Script;
 use crate::Engine;
 use crate::data::{Column, Error, Excerpt, Row, Scale, Schema};
 use crate::stream::Revision;
@@ -41,7 +43,6 @@ pub(crate) struct PlanOptions {
     pub scale: Option<Scale>,
     /// Whether late rows are clipped.
     pub clips: bool,
-    #[expect(dead_code, reason = "every engine runs the same plan")]
     pub engine: Engine,
     pub revision: Revision,
 }
@@ -66,17 +67,31 @@ impl Query {
     /// Checks only the syntax and the declarations, since the rest can depend on where the tables are read from.
     pub(crate) fn parse(name: &str, text: &str) -> Result<Query, Error> {
         let script = Script::parse(text).map_err(|error| located(&error, name, text))?;
-        Ok(Query { name: name.to_owned(), text: text.to_owned(), path: None, tables: script.tables })
+        Ok(Query { name: name.to_owned(), text: text.to_owned(), path: None, tables: script.tables.clone() })
     }
 
-    /// Every script is planned here. It is parsed again, so that a query holds no syntax tree and is cheap to clone.
-    pub(crate) fn plan(&self, options: PlanOptions) -> Result<Plan, Error> {
-        let plan = Script::parse(&self.text).and_then(|mut script| {
+    /// Every script is compiled here. It is parsed again, so that a query holds no syntax tree and is cheap to clone.
+    fn compile_with<T>(
+        &self,
+        options: PlanOptions,
+        compile: impl FnOnce(&Script) -> Result<T, SqlError>,
+    ) -> Result<T, Error> {
+        let compiled = Script::parse(&self.text).and_then(|mut script| {
             script.tables.clone_from(&self.tables);
             script.revision = options.revision;
-            script.plan(options.scale, options.clips)
+            // The reference engine runs the plan as it was written, so that it checks the rewrites too.
+            script.rewrites = options.engine != Engine::Reference;
+            compile(&script)
         });
-        plan.map_err(|error| located(&error, &self.name, &self.text))
+        compiled.map_err(|error| located(&error, &self.name, &self.text))
+    }
+
+    pub(crate) fn plan(&self, options: PlanOptions) -> Result<Plan, Error> {
+        self.compile_with(options, |script| script.plan(options.scale, options.clips))
+    }
+
+    pub(crate) fn plan_after(&self, phase: Phase, options: PlanOptions) -> Result<String, Error> {
+        self.compile_with(options, |script| script.explain(phase, options.scale, options.clips))
     }
 
     /// What errors call it: its path, or `the query`.
@@ -141,7 +156,7 @@ impl Query {
                 return Err(Error::input(message, help).with_place(format!("{source}, line {line}")));
             }
         }
-        table.connector = super::Connector::Files;
+        table.connector = Connector::Files;
         table.rows = Some(rows);
         table.path = Some(source.into());
         Ok(())

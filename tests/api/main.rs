@@ -1,1 +1,5 @@
+//! SQL, jobs and the lab, as a program calls them.
 
+mod files;
+mod lab;
+mod pushed;

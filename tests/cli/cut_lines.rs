@@ -55,6 +55,16 @@ fn the_only_connection_may_be_cut_too_but_a_wrong_header_still_fails() {
     sending("k,w\na,1").says(1, &["no column `v`"]);
 }
 
+#[test]
+fn a_cut_line_is_counted_as_skipped_although_its_table_does_not_skip() {
+    let case = Case::new(&format!("CREATE TABLE t (v INT) WITH ({LISTEN}, 'end-on-close' = 'true'); SELECT v FROM t"));
+    let run = case.start("--metrics metrics.json --summary");
+    run.connect("t").write_all(b"v\n1\n12").unwrap();
+    run.end().says(0, &["skipped      1", "unreadable rows: 1"]);
+    let metrics: Value = serde_json::from_str(&case.read("metrics.json")).unwrap();
+    assert_eq!(metrics["skipped"], 1);
+}
+
 fn following() -> Case {
     Case::new("CREATE TABLE t (v INT) WITH ('path' = 'log.csv', 'follow' = 'true'); SELECT v FROM t")
 }
