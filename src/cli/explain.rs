@@ -3,11 +3,11 @@
 use clap::{Args, ValueEnum};
 
 use super::Failure;
-use super::arguments::{LevelFlags, validate_results};
+use super::arguments::LevelFlags;
 use super::failure::print_lines;
 use super::query::QueryFlags;
-use super::sharing::groups;
-use crate::sql::{Phase, Table};
+use crate::job;
+use crate::sql::Phase;
 
 pub(super) const EXAMPLES: &str = "Examples:
   recant explain calls.sql
@@ -46,22 +46,9 @@ impl From<PhaseName> for Phase {
 
 pub(super) fn explain(arguments: &Arguments) -> Result<(), Failure> {
     let query = arguments.query.load()?;
-    if let Some(phase) = arguments.phase {
-        return print_lines("the plan", query.explain(phase.into(), arguments.level.clips())?.lines());
-    }
-    let plan = query.plan(None, arguments.level.clips())?;
-    let options =
-        arguments.level.options(&plan, plan.inputs.iter().map(|(table, _)| table).find_map(Table::scale), None)?;
-    validate_results(&plan, &options)?;
-    let mut text = String::new();
-    for (result, options) in plan.results.iter().zip(&options) {
-        if plan.results.len() > 1 {
-            text += &format!("{}== {}\n", if text.is_empty() { "" } else { "\n" }, result.name());
-        }
-        text += &result.stream.explain_with(options, &|span| plan.scale.show_span(span));
-    }
-    for group in groups(&plan, &options).iter().filter(|group| group.results.len() > 1) {
-        text += &format!("\nOne run computes {}, and what they share it computes once.\n", group.name(&plan));
-    }
+    let text = match arguments.phase {
+        Some(phase) => job::explain_phase(&query, arguments.level.settings(), phase.into())?,
+        None => job::explain(&query, arguments.level.settings())?,
+    };
     print_lines("the plan", text.lines())
 }

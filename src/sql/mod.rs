@@ -1,4 +1,4 @@
-//! SQL, planned onto the same operators as the Rust API.
+//! SQL, planned onto the same operators as the Rust API. [`Query`] compiles a script, and [`job`](crate::job) runs it.
 //!
 //! Take `SELECT k, SUM(v) FROM LIFETIME(TABLE t, 5) WHERE v > 0 GROUP BY k`:
 //!
@@ -33,17 +33,20 @@ mod script;
 
 mod compile;
 
+mod query;
+
 pub(crate) use crate::data::{Duration, Row, Scale, Type, Value};
 pub(crate) use bind::unique_names;
 pub(crate) use build::Feed;
 #[cfg(feature = "kafka")]
 pub(crate) use catalog::Startup;
-pub(crate) use catalog::{
-    Connector, Dialect, Format, Layout, Route, SinkOptions, Supply, Table, TableColumn, format_of,
-};
+pub(crate) use catalog::{Connector, Dialect, Format, Layout, Route, Supply, Table, TableColumn, format_of};
 pub use compile::Phase;
 pub(crate) use compile::{Answer, Plan};
-pub(crate) use error::{SqlError, nearest, suggestion};
+pub(crate) use error::{nearest, suggestion};
 pub(crate) use expr::Direction;
 pub(crate) use parse::MAX_SCRIPT_BYTES;
+pub use query::Query;
+pub(crate) use query::{PlanOptions, schema_of};
+#[cfg(test)]
 pub(crate) use script::Script;

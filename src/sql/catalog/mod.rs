@@ -40,7 +40,7 @@ pub(crate) struct Table {
     /// The stored columns that no format reads, in order, and where each is declared.
     pub(super) supplied: Vec<(usize, Supply, Span)>,
     /// How many of the last stored columns queries do not see.
-    pub(super) hidden: usize,
+    pub(in crate::sql) hidden: usize,
     /// The columns that are declared as `TIMESTAMP(3)` or the like, each with that number.
     pub(super) timestamp_digits: Vec<(String, u64)>,
     pub path: Option<PathBuf>,
