@@ -164,7 +164,7 @@ pub(crate) fn name(kind: Kind) -> &'static str {
         Kind::Join(_) => "join",
         Kind::Reduce | Kind::HoppingAggregate => "reduce",
         Kind::Scan(_) => "scan",
-        Kind::DelayEnds => "veil",
+        Kind::DelayEnds => "delay_ends",
         Kind::Custom => "operator",
     }
 }

@@ -71,6 +71,7 @@ fn describe(node: &Node) -> String {
         Kind::Join(_) => "join".to_owned(),
         Kind::Reduce | Kind::HoppingAggregate => "reduce".to_owned(),
         Kind::Scan(_) => "scan".to_owned(),
+        // Checkpoints hold this name.
         Kind::DelayEnds => "veil".to_owned(),
         Kind::Custom => "custom".to_owned(),
     };

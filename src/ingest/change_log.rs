@@ -11,7 +11,7 @@ use super::Result;
 use crate::data::{Row, Value, warn};
 use crate::ingest::DataError;
 use crate::model::{Span, Time};
-use crate::sql::{Supply, Table};
+use crate::sql::{MetadataColumn, Table};
 
 const ONE_MICROSECOND: Span = Span::new(1);
 
@@ -102,7 +102,7 @@ impl ChangeLog {
     /// Completes the change's row, and gives it its start. A change that is refused leaves the table as it was.
     pub fn apply(&mut self, change: &mut Change, partition: Option<u32>, table: &Table) -> Result<()> {
         let Some(stamp) = stamp_of(&change.row, table) else { return Ok(()) };
-        match table.supplied_by(Supply::RowNumber) {
+        match table.metadata_column(MetadataColumn::RowNumber) {
             Some(column) => self.number(change, column, table)?,
             None if change.after.is_some() => self.restore_unavailable(change, table)?,
             None => self.check_deletion(change, table)?,
@@ -168,10 +168,11 @@ impl ChangeLog {
         if let (Some(column), Some(ticks)) = (table.start, start.ticks()) {
             row[column] = Value::Integer(ticks);
         }
-        let is_deletion = table.supplied_by(Supply::IsDeletion).is_some_and(|flag| row[flag] == Value::Boolean(true));
+        let is_deletion =
+            table.metadata_column(MetadataColumn::IsDeletion).is_some_and(|flag| row[flag] == Value::Boolean(true));
         let previous = if !is_deletion {
             self.latest.insert(key, Version { start, row: Some(row.clone()), image })
-        } else if table.supplied_by(Supply::RowNumber).is_some() {
+        } else if table.metadata_column(MetadataColumn::RowNumber).is_some() {
             // A row's number is never used again.
             self.latest.remove(&key)
         } else {

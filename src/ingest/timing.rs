@@ -14,7 +14,7 @@ use crate::consistency::{Message, next_arrival};
 use crate::data::{Cell, Row, Scale, Value, json_keys, write_json_object};
 use crate::ingest::DataError;
 use crate::model::{Event, Span, Time};
-use crate::sql::{Format, Supply, Table};
+use crate::sql::{Format, MetadataColumn, Table};
 
 pub(crate) struct Timing {
     pub table: Table,
@@ -51,9 +51,9 @@ impl Timing {
     pub fn new(table: &Table) -> Timing {
         Timing {
             table: table.clone(),
-            arrival_column: table.supplied_by(Supply::Arrival),
+            arrival_column: table.metadata_column(MetadataColumn::Arrival),
             starts_on_arrival: table.starts_on_arrival(),
-            is_debezium: table.supplied_by(Supply::ChangeTime).is_some(),
+            is_debezium: table.metadata_column(MetadataColumn::ChangeTime).is_some(),
             has_comparable_arrivals: false,
             progress: TimingState {
                 highest_start: Time::NEG_INFINITY,

@@ -12,7 +12,7 @@ use crate::data::{Error, Row, Scale, Scales, Schema, Value};
 use crate::ingest::{Content, Item, Lookahead, Place, Record, Timing};
 use crate::job::{Driver, Settings};
 use crate::model::{Change, Event, History, Time};
-use crate::sql::{Format, Plan, PlanOptions, Query, Supply, Table, schema_of, suggestion};
+use crate::sql::{Format, MetadataColumn, Plan, PlanOptions, Query, Table, schema_of, suggestion};
 
 /// A [`Query`] that runs on the caller's thread, on rows that the caller pushes. It is to SQL what a [`Run`] is to a
 /// [`Stream`].
@@ -105,7 +105,7 @@ impl PushedTable {
         if let Some((message, help)) = self.schema.fault_of(&row) {
             return Err(Error::input(message, help).with_place(self.place()));
         }
-        if let Some(column) = self.timing.table.supplied_by(Supply::Arrival) {
+        if let Some(column) = self.timing.table.metadata_column(MetadataColumn::Arrival) {
             row.insert(column, Value::Null);
         }
         Ok(row)
@@ -225,7 +225,7 @@ impl Job {
         rows: &mut impl Iterator<Item = (Time, Row)>,
     ) -> Result<Option<(Time, Row)>, Error> {
         let PushedTable { schema, timing, lines, input, .. } = &mut self.tables[index];
-        let is_plain = timing.is_plain() && !timing.table.has_supplied_columns() && self.stored.is_empty();
+        let is_plain = timing.is_plain() && !timing.table.has_metadata_columns() && self.stored.is_empty();
         let Some(input) = input.filter(|_| is_plain) else { return Ok(None) };
         let Some((run, log)) = self.driver.fast_path(input) else { return Ok(None) };
         let lag = timing.watermark_lag();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::catalog::{Connector, Format, Supply, Table};
+use super::catalog::{Connector, Format, MetadataColumn, Table};
 use super::compile::{Phase, Plan};
 use super::error::{SqlError, offset, suggestion};
 use super::script::Script;
@@ -144,7 +144,7 @@ impl Query {
             return Err(Error::usage(format!("`{table}` is no input of the query"), help));
         };
         let table = &mut self.tables[index];
-        if table.is_live() || table.is_replayed || table.has_supplied_columns() || table.format() == Format::Changes {
+        if table.is_live() || table.is_replayed || table.has_metadata_columns() || table.format() == Format::Changes {
             let message = format!("`{}` is not declared as a stored table of plain rows", table.name);
             return Err(Error::usage(message, "declare it with no 'connector', 'format' or 'follow'"));
         }
@@ -171,7 +171,7 @@ impl fmt::Debug for Query {
 
 /// The columns that a caller gives values for. A `PROCTIME()` column is filled from the arrival.
 pub(crate) fn schema_of(table: &Table) -> Schema {
-    let arrival = table.supplied_by(Supply::Arrival);
+    let arrival = table.metadata_column(MetadataColumn::Arrival);
     let visible = &table.columns[..table.columns.len() - table.hidden];
     let given = visible.iter().enumerate().filter(|(index, _)| Some(*index) != arrival);
     let columns = given.map(|(_, column)| Column {

@@ -10,7 +10,7 @@ use crate::io::changes::Messages;
 use crate::io::formats::MessageReader;
 use crate::io::sources::debezium::Debezium;
 use crate::io::{DataError, Result, quoted};
-use crate::sql::{Format, Supply, Table};
+use crate::sql::{Format, MetadataColumn, Table};
 
 pub(super) struct Decoder {
     table: Table,
@@ -65,10 +65,10 @@ impl Decoder {
             }
             return Ok(());
         }
-        let metadata = |supply: Supply| match supply {
-            Supply::Partition => Value::Integer(message.partition().into()),
-            Supply::Offset => Value::Integer(message.offset()),
-            Supply::MessageTime => message
+        let metadata = |kind: MetadataColumn| match kind {
+            MetadataColumn::Partition => Value::Integer(message.partition().into()),
+            MetadataColumn::Offset => Value::Integer(message.offset()),
+            MetadataColumn::MessageTime => message
                 .timestamp()
                 .to_millis()
                 .and_then(|millis| millis.checked_mul(1_000))

@@ -45,7 +45,7 @@ impl Items for PlainRows {
     }
 
     fn ready_rows(&mut self) -> Option<&mut ReadyRows> {
-        self.0.ready_rows().filter(|_| !self.1.has_supplied_columns())
+        self.0.ready_rows().filter(|_| !self.1.has_metadata_columns())
     }
 
     fn closing_warning(&self) -> Option<String> {

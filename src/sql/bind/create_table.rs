@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Span;
 
 use super::expression::{Binder, Name};
 use crate::data::{Scale, Type};
-use crate::sql::catalog::{Computed, Format, Supply, Table, TableColumn, is_proctime, parse_metadata};
+use crate::sql::catalog::{Computed, Format, MetadataColumn, Table, TableColumn, is_proctime, parse_metadata};
 use crate::sql::error::{Result, SqlError};
 use crate::sql::expr::typing::{Typed, declared_type};
 use crate::sql::expr::{Expr, Linear};
@@ -58,7 +58,7 @@ impl Table {
         if table.format == Some(Format::Debezium) {
             table.expect_debezium()?;
         }
-        table.start = table.start.or(table.supplied_by(Supply::Arrival));
+        table.start = table.start.or(table.metadata_column(MetadataColumn::Arrival));
         table.check_times()?;
         Ok(table)
     }
@@ -81,7 +81,7 @@ impl Table {
         if reader.parser.parse_keyword(Keyword::AS) {
             match reader.take(Parser::parse_expr)? {
                 expr if is_proctime(&expr) => {
-                    self.supplied.push((self.columns.len(), Supply::Arrival, name.span));
+                    self.metadata.push((self.columns.len(), MetadataColumn::Arrival, name.span));
                     self.columns.push(TableColumn { name: name.value, of_type: Type::Timestamp, nullable: true });
                 }
                 expr => computed.push((name, expr, self.columns.len() + computed.len())),
@@ -98,8 +98,8 @@ impl Table {
         if let ast::DataType::Timestamp(Some(digits), _) | ast::DataType::Datetime(Some(digits)) = declared {
             self.timestamp_digits.push((name.value.clone(), digits));
         }
-        let supply = parse_metadata(reader, &name, of_type)?;
-        self.supplied.extend(supply.map(|supply| (self.columns.len(), supply, name.span)));
+        let kind = parse_metadata(reader, &name, of_type)?;
+        self.metadata.extend(kind.map(|kind| (self.columns.len(), kind, name.span)));
         self.columns.push(TableColumn { name: name.value.clone(), of_type, nullable });
         parse_key(reader, Some(name), keys)?;
         reader.skip_comment()

@@ -14,7 +14,7 @@ pub(super) fn change_lifetimes(rows: &Stream<Row>, change: &Lifetime) -> Stream<
         Lifetime::NoteStart => append_start(rows).labelled("note the start"),
         Lifetime::Deletes { keeps_endless } => deletes(rows, keeps_endless),
         Lifetime::Shift(by) => rows.shift(by),
-        Lifetime::Stretch { start_by, end_by, label } => {
+        Lifetime::ShiftEach { start_by, end_by, label } => {
             let facts = rows.facts().of_any_lifetime(rows.facts().ends, (-start_by).max(-end_by));
             let stretch = move |_: &Row, start, end| (start + start_by, end + end_by);
             rows.shiftable_by(start_by).alter(facts, stretch).labelled(label)

@@ -2,8 +2,8 @@
 
 mod connector;
 mod dialect;
+mod metadata;
 mod options;
-mod supply;
 
 use std::path::PathBuf;
 
@@ -19,9 +19,9 @@ use crate::model::Time;
 pub(crate) use connector::Startup;
 pub(crate) use connector::{Connector, Route};
 pub(crate) use dialect::{Dialect, Format, Layout, format_of};
+pub(crate) use metadata::MetadataColumn;
+pub(super) use metadata::{is_proctime, parse_metadata};
 pub(crate) use options::SinkOptions;
-pub(crate) use supply::Supply;
-pub(super) use supply::{is_proctime, parse_metadata};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TableColumn {
@@ -38,7 +38,7 @@ pub(crate) struct Table {
     pub columns: Vec<TableColumn>,
     pub(super) computed: Vec<Computed>,
     /// The stored columns that no format reads, in order, and where each is declared.
-    pub(super) supplied: Vec<(usize, Supply, Span)>,
+    pub(super) metadata: Vec<(usize, MetadataColumn, Span)>,
     /// How many of the last stored columns queries do not see.
     pub(in crate::sql) hidden: usize,
     /// The columns that are declared as `TIMESTAMP(3)` or the like, each with that number.
@@ -135,7 +135,7 @@ impl Table {
         self.path.as_ref().map_or_else(|| self.dialect.clone(), |path| self.dialect.for_file(path))
     }
 
-    /// What a format reads of a row: not the columns that are supplied.
+    /// What a format reads of a row: not the metadata columns.
     pub fn layout(&self) -> Layout {
         let read = Vec::from_iter(self.read_columns());
         let format = self.format();
@@ -162,7 +162,9 @@ impl Table {
 
     /// Whether its rows are valid from their arrival.
     pub fn starts_on_arrival(&self) -> bool {
-        self.is_live() && self.format() != Format::Changes && self.start == self.supplied_by(Supply::Arrival)
+        self.is_live()
+            && self.format() != Format::Changes
+            && self.start == self.metadata_column(MetadataColumn::Arrival)
     }
 
     /// Reads another file instead. If its name says nothing of its format, the declared one's stands.
@@ -217,7 +219,7 @@ impl Table {
             span: name.span,
             columns: Vec::new(),
             computed: Vec::new(),
-            supplied: Vec::new(),
+            metadata: Vec::new(),
             hidden: 0,
             timestamp_digits: Vec::new(),
             path: None,

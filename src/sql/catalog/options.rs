@@ -166,7 +166,7 @@ impl Table {
                 SqlError::new(span, format!("'{key}' is for sinks, and `{}` is read", self.name)).help("remove it")
             );
         }
-        self.check_supplies()?;
+        self.check_metadata()?;
         self.given(&OF_SINKS).map_or(Ok(()), |(key, span)| {
             Err(SqlError::new(span, format!("'{key}' is for sinks, and `{}` is read", self.name))
                 .help(format!("pass --{key}")))
@@ -192,7 +192,7 @@ impl Table {
                 "a sink cannot have a PRIMARY KEY".into(),
                 "remove it; 'emit' = 'update' writes the rows that change",
             ),
-            _ if self.has_computed_columns() || !self.supplied.is_empty() => {
+            _ if self.has_computed_columns() || !self.metadata.is_empty() => {
                 (name.span, "a sink cannot have computed columns, or METADATA".into(), "compute them in the query")
             }
             _ => return Ok(()),

@@ -73,7 +73,10 @@ impl Lowering<'_> {
         };
         let offsets = rows.offsets.iter().map(moved).collect();
         if let (Some(start_by), Some(end_by)) = (past_start, end_past_end) {
-            return Ok(Rows::new(self.changed(rows.operator, Lifetime::Stretch { start_by, end_by, label }), offsets));
+            return Ok(Rows::new(
+                self.changed(rows.operator, Lifetime::ShiftEach { start_by, end_by, label }),
+                offsets,
+            ));
         }
         if past_start.is_some() {
             self.refuse_static(rows, place)?;

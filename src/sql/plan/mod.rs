@@ -6,6 +6,7 @@ pub(super) mod logical;
 pub(super) mod physical;
 mod show_logical;
 mod show_physical;
+mod traversal;
 
 pub(super) use columns::{ColumnId, ColumnNames};
 pub(super) use conditions::{Condition, place_conditions, read_by};

@@ -328,7 +328,7 @@ pub(crate) enum Lifetime {
     },
     Shift(Span),
     /// The start and the end each move by a constant.
-    Stretch {
+    ShiftEach {
         start_by: Span,
         end_by: Span,
         label: String,

@@ -107,7 +107,7 @@ fn describe(operator: &Operator) -> String {
             Lifetime::Shift(by) => format!("Lifetime shifted by {by}"),
             Lifetime::Moving { label, .. }
             | Lifetime::Slice { label, .. }
-            | Lifetime::Stretch { label, .. }
+            | Lifetime::ShiftEach { label, .. }
             | Lifetime::Computed { label, .. } => format!("Lifetime {label}"),
         },
         Operator::CheckNulls { .. } => "CheckNulls".to_owned(),

@@ -15,7 +15,7 @@ use crate::ingest::change_log::{After, Before, Change};
 use crate::ingest::{Content, Item};
 use crate::io::formats::{Lines, Object, text_of};
 use crate::io::{DataError, Result, found_names, quoted};
-use crate::sql::{Supply, Table};
+use crate::sql::{MetadataColumn, Table};
 use placeholders::may_be_filler;
 use values::{Values, member_for};
 
@@ -65,7 +65,7 @@ impl Debezium {
     pub fn new(table: &Table) -> Debezium {
         let read_columns = Vec::from_iter(table.read_columns());
         let all = Vec::from_iter(0..read_columns.len());
-        let has_key = table.supplied_by(Supply::RowNumber).is_none();
+        let has_key = table.metadata_column(MetadataColumn::RowNumber).is_none();
         let is_in_key = |column: usize| table.key.as_ref().is_some_and(|(key, _)| key.contains(&column));
         let identity = Vec::from_iter(all.iter().copied().filter(|&place| !has_key || is_in_key(read_columns[place])));
         let after = Values::new(table, &all);
@@ -74,7 +74,7 @@ impl Debezium {
     }
 
     /// The changes of one record: two if it gives a row another key. `metadata` gives what its topic knows of it.
-    pub fn read(&mut self, text: &str, metadata: impl Fn(Supply) -> Value) -> Result<Vec<Content>> {
+    pub fn read(&mut self, text: &str, metadata: impl Fn(MetadataColumn) -> Value) -> Result<Vec<Content>> {
         let changes = self.changes(text, metadata);
         let changes = changes.map_err(|error| DataError { record: Some(text.to_owned()), ..error })?;
         Ok(changes.into_iter().map(|change| Content::Change(Box::new(change))).collect())
@@ -94,7 +94,7 @@ impl Debezium {
         if is_envelope { inner(&outer, "payload") } else { Ok(Some(outer)) }
     }
 
-    fn changes(&mut self, text: &str, metadata: impl Fn(Supply) -> Value) -> Result<Vec<Change>> {
+    fn changes(&mut self, text: &str, metadata: impl Fn(MetadataColumn) -> Value) -> Result<Vec<Change>> {
         let Some(record) = self.unwrap(text)? else { return Ok(Vec::new()) };
         let lacks = |name: &str| {
             let help = "a record has `op`, `before`, `after` and `source`; an unwrapped one is plain 'json'";
@@ -122,9 +122,9 @@ impl Debezium {
         let time = change_time(&record)?;
         let source = digest(&member(&record, "source")?.map_or(text, RawValue::get));
         let change = |row: Row, before: Option<Before>, after: Option<After>| {
-            let row = self.table.complete(row, |supply| match supply {
-                Supply::ChangeTime => Value::Integer(time),
-                Supply::IsDeletion => Value::Boolean(after.is_none()),
+            let row = self.table.complete(row, |kind| match kind {
+                MetadataColumn::ChangeTime => Value::Integer(time),
+                MetadataColumn::IsDeletion => Value::Boolean(after.is_none()),
                 other => metadata(other),
             });
             Change { row, source, before, after }

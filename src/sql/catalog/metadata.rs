@@ -10,7 +10,7 @@ use crate::sql::error::{Result, SqlError};
 use crate::sql::parse::Reader;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Supply {
+pub(crate) enum MetadataColumn {
     Arrival,
     MessageTime,
     Partition,
@@ -22,12 +22,12 @@ pub(crate) enum Supply {
     RowNumber,
 }
 
-const METADATA: [(&str, Supply); 5] = [
-    ("timestamp", Supply::MessageTime),
-    ("partition", Supply::Partition),
-    ("offset", Supply::Offset),
-    ("source.timestamp", Supply::ChangeTime),
-    ("value.source.timestamp", Supply::ChangeTime),
+const METADATA: [(&str, MetadataColumn); 5] = [
+    ("timestamp", MetadataColumn::MessageTime),
+    ("partition", MetadataColumn::Partition),
+    ("offset", MetadataColumn::Offset),
+    ("source.timestamp", MetadataColumn::ChangeTime),
+    ("value.source.timestamp", MetadataColumn::ChangeTime),
 ];
 
 pub(in crate::sql) fn is_proctime(expr: &ast::Expr) -> bool {
@@ -35,7 +35,11 @@ pub(in crate::sql) fn is_proctime(expr: &ast::Expr) -> bool {
 }
 
 /// Reads `METADATA [FROM 'key'] [VIRTUAL]`, if that follows a column.
-pub(in crate::sql) fn parse_metadata(reader: &mut Reader, name: &Ident, of_type: Type) -> Result<Option<Supply>> {
+pub(in crate::sql) fn parse_metadata(
+    reader: &mut Reader,
+    name: &Ident,
+    of_type: Type,
+) -> Result<Option<MetadataColumn>> {
     if !reader.words(&["METADATA"]) {
         return Ok(None);
     }
@@ -45,51 +49,51 @@ pub(in crate::sql) fn parse_metadata(reader: &mut Reader, name: &Ident, of_type:
     };
     reader.words(&["VIRTUAL"]);
     let unknown = || SqlError::unknown(span, "metadata", &key, METADATA.iter().map(|named| named.0));
-    let supply = METADATA.iter().find(|named| named.0 == key).ok_or_else(unknown)?.1;
-    let wanted = match supply {
-        Supply::Partition if of_type == Type::Int => Type::Int,
-        Supply::Partition | Supply::Offset => Type::BigInt,
+    let kind = METADATA.iter().find(|named| named.0 == key).ok_or_else(unknown)?.1;
+    let wanted = match kind {
+        MetadataColumn::Partition if of_type == Type::Int => Type::Int,
+        MetadataColumn::Partition | MetadataColumn::Offset => Type::BigInt,
         _ => Type::Timestamp,
     };
     if of_type != wanted {
         return Err(SqlError::new(name.span, format!("'{key}' is no {of_type}")).help(format!("declare it {wanted}")));
     }
-    Ok(Some(supply))
+    Ok(Some(kind))
 }
 
 impl Table {
     /// The column that holds this.
-    pub fn supplied_by(&self, supply: Supply) -> Option<usize> {
-        self.supplied.iter().find(|supplied| supplied.1 == supply).map(|supplied| supplied.0)
+    pub fn metadata_column(&self, kind: MetadataColumn) -> Option<usize> {
+        self.metadata.iter().find(|column| column.1 == kind).map(|column| column.0)
     }
 
-    pub fn has_supplied_columns(&self) -> bool {
-        !self.supplied.is_empty()
+    pub fn has_metadata_columns(&self) -> bool {
+        !self.metadata.is_empty()
     }
 
     /// The stored columns that a format reads.
     pub fn read_columns(&self) -> impl Iterator<Item = usize> {
-        (0..self.columns.len()).filter(|&index| self.supplied.iter().all(|supplied| supplied.0 != index))
+        (0..self.columns.len()).filter(|&index| self.metadata.iter().all(|column| column.0 != index))
     }
 
     /// Makes a stored row of one that a format has read.
     #[inline]
-    pub fn complete(&self, mut row: Row, value: impl Fn(Supply) -> Value) -> Row {
-        for &(index, supply, _) in &self.supplied {
-            row.insert(index, value(supply));
+    pub fn complete(&self, mut row: Row, value: impl Fn(MetadataColumn) -> Value) -> Row {
+        for &(index, kind, _) in &self.metadata {
+            row.insert(index, value(kind));
         }
         row
     }
 
     /// Stores one more column, which queries do not see.
-    fn hide(&mut self, name: &str, of_type: Type, supply: Supply) -> usize {
+    fn hide(&mut self, name: &str, of_type: Type, kind: MetadataColumn) -> usize {
         let index = self.columns.len();
         let singles = [&mut self.start, &mut self.end, &mut self.arrival, &mut self.tombstone].into_iter().flatten();
         let others =
             self.key.iter_mut().flat_map(|key| &mut key.0).chain(self.watermark.iter_mut().map(|mark| &mut mark.0));
         singles.chain(others).filter(|computed| **computed >= index).for_each(|computed| *computed += 1);
         self.columns.push(TableColumn { name: name.to_owned(), of_type, nullable: true });
-        self.supplied.push((index, supply, self.span));
+        self.metadata.push((index, kind, self.span));
         self.hidden += 1;
         index
     }
@@ -104,27 +108,28 @@ impl Table {
                 "leave computed columns out of the PRIMARY KEY",
             );
         }
-        let declared = self.supplied_by(Supply::ChangeTime);
+        let declared = self.metadata_column(MetadataColumn::ChangeTime);
         if self.start.is_some_and(|start| Some(start) != declared) || self.tombstone.is_some() {
             let help = "remove those options, and put any WATERMARK on `ts TIMESTAMP METADATA FROM 'source.timestamp'`";
             return refuse(self.span, "Debezium's records bring their own starts and tombstones", help);
         }
-        self.start = Some(declared.unwrap_or_else(|| self.hide("$changed", Type::Timestamp, Supply::ChangeTime)));
-        self.tombstone = Some(self.hide("$deleted", Type::Boolean, Supply::IsDeletion));
+        self.start =
+            Some(declared.unwrap_or_else(|| self.hide("$changed", Type::Timestamp, MetadataColumn::ChangeTime)));
+        self.tombstone = Some(self.hide("$deleted", Type::Boolean, MetadataColumn::IsDeletion));
         if self.key.is_none() {
-            let number = self.hide("$row", Type::BigInt, Supply::RowNumber);
+            let number = self.hide("$row", Type::BigInt, MetadataColumn::RowNumber);
             self.key = Some((vec![number], self.span));
         }
         Ok(())
     }
 
     /// Refuses a column that this table's source, now that it is known, cannot supply.
-    pub(in crate::sql) fn check_supplies(&self) -> Result<()> {
+    pub(in crate::sql) fn check_metadata(&self) -> Result<()> {
         let is_plain = self.format() != Format::Changes;
-        for &(index, supply, span) in &self.supplied {
-            let (is_there, needs) = match supply {
-                Supply::Arrival => (self.is_live() && is_plain, "a live source of plain rows"),
-                Supply::ChangeTime | Supply::IsDeletion | Supply::RowNumber => {
+        for &(index, kind, span) in &self.metadata {
+            let (is_there, needs) = match kind {
+                MetadataColumn::Arrival => (self.is_live() && is_plain, "a live source of plain rows"),
+                MetadataColumn::ChangeTime | MetadataColumn::IsDeletion | MetadataColumn::RowNumber => {
                     (self.format() == Format::Debezium, "'format' = 'debezium-json'")
                 }
                 _ => (self.connector == Connector::Kafka && is_plain, "a Kafka topic of plain rows"),
