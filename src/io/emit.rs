@@ -188,7 +188,9 @@ impl Emitter {
                 })
             });
         }
-        changed.into_iter().for_each(|(row, more)| add_copies(&mut self.valid, row, more));
+        for (row, more) in changed {
+            add_copies(&mut self.valid, row, more);
+        }
         if let Out::Redrawn { is_stale, .. } = &mut self.output {
             *is_stale = true;
             return Ok(());

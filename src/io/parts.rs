@@ -167,7 +167,9 @@ impl Parts {
 
     pub fn write(&mut self, cells: &[Cell<'_>], layout: &Layout) -> io::Result<()> {
         self.begin(layout, None)?;
-        self.output_file.iter_mut().try_for_each(|output_file| output_file.write(cells.iter().copied()))?;
+        if let Some(file) = &mut self.output_file {
+            file.write(cells.iter().copied())?;
+        }
         self.count.rows += 1;
         if self.count.rows >= self.rolling.rows { self.end() } else { Ok(()) }
     }

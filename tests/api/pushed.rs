@@ -178,7 +178,7 @@ fn rows_give_the_same_pushed_one_by_one_in_bulk_or_read() {
 
 #[test]
 fn a_failed_expression_ends_the_job() {
-    let mut job = start(&format!("{TIMED} SELECT 1 / v FROM t"), Level::MIDDLE);
+    let mut job = start(&format!("{TIMED} SELECT ts + 9223372036854775807 FROM t"), Level::MIDDLE);
     job.push("t", row![1, 0]).unwrap();
     assert_eq!(job.finish().unwrap_err().kind(), ErrorKind::Run);
 }

@@ -242,7 +242,9 @@ impl Bytes {
     pub(super) fn read_line(&mut self, record: &mut Vec<u8>) -> Result<Option<u64>> {
         if std::mem::take(&mut self.follows_cr) && self.peek()?.first() == Some(&b'\n') {
             self.reader.consume(1);
-            record.extend((!record.is_empty()).then_some(b'\n'));
+            if !record.is_empty() {
+                record.push(b'\n');
+            }
         }
         let (number, length_before) = (self.lines_passed + 1, record.len());
         loop {

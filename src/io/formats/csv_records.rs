@@ -173,7 +173,9 @@ impl Record {
                 Quoting::Quoted => (Quoting::Quoted, true),
                 Quoting::Broken => break,
                 _ if is_delimiter(byte) => {
-                    self.ends.extend((self.ends.len() < MAX_CELLS).then_some(self.unquoted.len()));
+                    if self.ends.len() < MAX_CELLS {
+                        self.ends.push(self.unquoted.len());
+                    }
                     (Quoting::AfterDelimiter, true)
                 }
                 Quoting::AfterDelimiter if has_space && byte == b' ' => (Quoting::CellStart, false),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{Bytes, DataError, Result, RowReader};
-use crate::io::Cell;
+use crate::data::Cell;
 use crate::sql::{Layout, Type};
 
 const LEFT_OUT: &str = "this recant was built without Parquet";

@@ -11,7 +11,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::{Outages, config, misconfigured};
-use crate::ingest::{Item, Part};
+use crate::ingest::Part;
 use crate::io::{DataError, Result};
 use crate::sql::{Route, Startup};
 

@@ -116,7 +116,9 @@ impl Partition {
         self.is_fetched |= matches!(polled, Err(KafkaError::PartitionEOF(_)));
         if let Some(message) = client.heed(Some(polled))? {
             self.is_fetched |= message.offset() + 1 >= self.end;
-            self.fetched.extend((message.offset() < self.end).then_some(message));
+            if message.offset() < self.end {
+                self.fetched.push_back(message);
+            }
         }
         Ok(())
     }

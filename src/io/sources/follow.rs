@@ -93,7 +93,9 @@ pub(super) fn follow(
             }
             lock(&watch).failure.take().map_or(Ok(()), Err)?;
             let gone = std::mem::take(&mut lock(&watch).gone);
-            gone.into_iter().for_each(|identity| sender.push_all([], Some((identity.0, None))));
+            for identity in gone {
+                sender.push_all([], Some((identity.0, None)));
+            }
             let held = lock(&watch).held.pop_front();
             let (path, file) = match held {
                 Some((_, file)) => {

@@ -245,7 +245,9 @@ impl Merge {
 
     /// Takes something new.
     fn enter(&mut self, entry: Entry) -> Result<()> {
-        self.journal.iter_mut().try_for_each(|journal| journal.note(&entry))?;
+        if let Some(journal) = &mut self.journal {
+            journal.note(&entry)?;
+        }
         self.play(entry);
         Ok(())
     }
@@ -258,7 +260,9 @@ impl Merge {
             }
             Entry::Batch { input, stamp, items, .. } => {
                 self.latest_stamp = stamp;
-                items.into_iter().for_each(|item| self.take(input, item, stamp));
+                for item in items {
+                    self.take(input, item, stamp);
+                }
             }
             Entry::Piped { input, record, .. } => self.heads[input] = Some(record),
             Entry::NewWriter { .. } => {}

@@ -32,7 +32,9 @@ impl Columns {
             let name = format!("{prefix}{key}");
             if value.get().starts_with('{') && depth < MAX_DEPTH {
                 self.see(&Object::parse(value.get())?, &format!("{name}."), depth + 1, dialect)?;
-                self.objects.extend((self.objects.len() < MAX_COLUMNS).then_some(name));
+                if self.objects.len() < MAX_COLUMNS {
+                    self.objects.insert(name);
+                }
                 continue;
             }
             if !self.places.contains_key(&name) {

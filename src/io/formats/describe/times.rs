@@ -44,7 +44,9 @@ struct Candidate<'a> {
 pub(super) fn has_word(name: &str, stems: &[&str]) -> bool {
     let mut words = String::new();
     for (previous, letter) in std::iter::once(' ').chain(name.chars()).tuple_windows() {
-        words.extend((previous.is_lowercase() && letter.is_uppercase()).then_some(' '));
+        if previous.is_lowercase() && letter.is_uppercase() {
+            words.push(' ');
+        }
         words.push(if letter.is_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
     }
     let is_from = |word: &str, stem: &str| {

@@ -42,7 +42,7 @@ impl Field {
         Ok(match name {
             Some("Decimal") => {
                 let scale = self.parameters.get("scale").and_then(|scale| scale.parse().ok());
-                Encoding::Decimal { scale: scale.ok_or_else(|| unfit(format!("`{}` has no scale", self.field)))? }
+                Encoding::Decimal { scale: scale.ok_or_else(|| bad_schema(format!("`{}` has no scale", self.field)))? }
             }
             Some("Date") => Encoding::Days,
             Some("Timestamp") => Encoding::Timestamp { unit: MILLISECONDS },
@@ -56,7 +56,7 @@ impl Field {
     }
 }
 
-fn unfit(why: impl std::fmt::Display) -> DataError {
+fn bad_schema(why: impl std::fmt::Display) -> DataError {
     DataError::new(format!("cannot read the record's schema: {why}"), "write it with Kafka Connect's JSON converter")
 }
 
@@ -74,7 +74,7 @@ impl Schema {
             return Ok(());
         }
         let envelope: Field =
-            if text.is_empty() { Field::default() } else { serde_json::from_str(text).map_err(unfit)? };
+            if text.is_empty() { Field::default() } else { serde_json::from_str(text).map_err(bad_schema)? };
         let row = envelope.fields.into_iter().find(|member| ["before", "after"].contains(&&*member.field));
         let mut columns = HashMap::new();
         for column in row.unwrap_or_default().fields {
