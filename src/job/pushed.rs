@@ -14,16 +14,16 @@ use crate::job::{Driver, Settings};
 use crate::model::{Change, Event, History, Time};
 use crate::sql::{Format, Plan, PlanOptions, Query, Supply, Table, schema_of, suggestion};
 
-/// A [`Query`] that runs on the caller's thread, on rows that the caller pushes. It is to SQL what a [`Run`] is to a
-/// [`Stream`].
+/// A [`Query`] that runs on the caller's thread, on rows that the caller pushes. It is to SQL what a
+/// [`Run`](crate::Run) is to a [`Stream`](crate::Stream).
 ///
 /// A table's 'path' and 'connector' are ignored, and so are a sink's. All else that a table declares applies as it
 /// does to a file: its times, its WATERMARK, its key and 'on-error'. Times that leap far ahead are judged as a live
 /// source's are, without sight of the rows that follow. Messages name a row by its table and its *line*, which counts
 /// the rows and messages given to that table, from 1.
 ///
-/// After an error of the kind [`Input`](ErrorKind::Input) or [`Usage`](ErrorKind::Usage) the job can go on, without the
-/// row at fault. After one of the kind [`Run`](ErrorKind::Run) it is over.
+/// After an error of the [kind](crate::data::ErrorKind) `Input` or `Usage` the job can go on, without the row at fault.
+/// After one of the kind `Run` it is over.
 ///
 /// ```
 /// use recant::{Level, job::Job, row, sql::Query};
@@ -135,7 +135,7 @@ impl PushedTable {
 }
 
 impl Job {
-    /// Starts `query`, at a [`Level`] or with full [`Settings`].
+    /// Starts `query`, at a [`Level`](crate::Level) or with full [`Settings`].
     ///
     /// # Errors
     /// If the script is wrong, or the settings do not suit it.

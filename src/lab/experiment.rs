@@ -42,7 +42,7 @@ pub struct LabOptions {
     /// The files that the caller means to write, each after its name in messages. One that is among a script's inputs
     /// is refused before anything is read.
     pub outputs: Vec<(String, PathBuf)>,
-    /// Receives warnings, and [`Progress::Measured`] after each run.
+    /// Receives warnings, and [`Progress::Measured`](crate::job::Progress::Measured) after each run.
     pub monitor: Monitor,
 }
 
@@ -129,7 +129,7 @@ impl Experiment {
         })
     }
 
-    /// Takes a typed query with its inputs. They should have no [`watermark`](Input::watermark) that makes a message
+    /// Takes a typed query with its inputs. They should have no [`watermark`](crate::Input::watermark) that makes a message
     /// late, since the exact answer needs every message.
     ///
     /// ```

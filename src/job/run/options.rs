@@ -34,7 +34,7 @@ pub struct RunOptions {
     pub skipped_output: Option<PathBuf>,
     /// A file for the [`Counts`](super::Counts), as JSON. It is written even if the run fails.
     pub metrics: Option<PathBuf>,
-    /// A file for all that arrives, which [`Query::set_recording`] can replay.
+    /// A file for all that arrives, which [`set_recording`](crate::sql::Query::set_recording) can replay.
     pub record: Option<PathBuf>,
     /// Plays stored inputs at so many times the pace of their arrivals.
     pub speed: Option<f64>,
