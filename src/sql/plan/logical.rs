@@ -12,7 +12,7 @@ use crate::data::Row;
 use crate::model::{Hopping, Time};
 use crate::sql::catalog::TableColumn;
 use crate::sql::expr::pattern::Recognizer;
-use crate::sql::expr::{AggregateCall, Calendar, Direction, Expr};
+use crate::sql::expr::{AggregateCall, Calendar, Columns, Direction, Expr};
 use crate::stream::{Layout, SetOperation};
 
 pub(crate) type RelationId = usize;
