@@ -73,12 +73,13 @@ pub(super) fn check(arguments: &Arguments) -> Result<(), Failure> {
     };
     let rules = Rules { allow_unsealed_end: arguments.allow_unsealed_end, holds_to_syncs: true };
     let recording = Recording::read(&arguments.file, rules, &mut LooseRows::default(), |event| disorder.take(event))?;
-    let (scale, count) = (recording.valid_scale(), |count: u64| grouped(count));
+    let scale = recording.valid_scale();
+    let count = |count: u64| grouped(count);
     let out_of_order = match disorder.out_of_order {
         0 => count(0),
         behind => {
-            let (share, most) =
-                (100.0 * behind as f64 / disorder.changes as f64, scale.show_span(disorder.furthest_back));
+            let share = 100.0 * behind as f64 / disorder.changes as f64;
+            let most = scale.show_span(disorder.furthest_back);
             format!("{} ({share:.1}% of changes), by at most {most}", count(behind))
         }
     };

@@ -37,7 +37,9 @@ const SECOND: i64 = 1_000_000;
 fn orders() -> Vec<Row> {
     let mut random = seeded(1);
     let order = |index: i64| {
-        let (shop, amount, placed) = (random.below(5.0) as i64, 1 + random.below(99.0) as i64, index * SECOND / 2);
+        let shop = random.below(5.0) as i64;
+        let amount = 1 + random.below(99.0) as i64;
+        let placed = index * SECOND / 2;
         let delay = if random.happens(0.1) { (random.unit().powi(4) * (600 * SECOND) as f64) as i64 } else { 0 };
         [shop, amount, placed, placed + delay]
     };

@@ -43,7 +43,8 @@ pub(super) fn diff(arguments: &Arguments) -> Result<(), Failure> {
     if [&arguments.a, &arguments.b].iter().all(|path| *path == Path::new("-")) {
         return Err(Failure::call("both streams are stdin", "give a file for one"));
     }
-    let (mut rows, mut surplus) = (LooseRows::default(), Surplus::new());
+    let mut rows = LooseRows::default();
+    let mut surplus = Surplus::new();
     let rules = Rules { allow_unsealed_end: arguments.allow_unsealed_end, holds_to_syncs: true };
     let mut read = |path: &Path, sign: isize| {
         Recording::read(path, rules, &mut rows, |event| {
@@ -52,7 +53,8 @@ pub(super) fn diff(arguments: &Arguments) -> Result<(), Failure> {
             surplus.extend(sides.map(|(end, copies)| (Event { start, end, row }, copies)));
         })
     };
-    let (a, b) = (read(&arguments.a, 1)?, read(&arguments.b, -1)?);
+    let a = read(&arguments.a, 1)?;
+    let b = read(&arguments.b, -1)?;
     // With no finite time in either file, any way of writing one will do.
     let until = arguments.until.as_deref().unwrap_or("inf");
     let scale = shared_scale(&a, &b)?.unwrap_or_else(|| Scale::guess(until));

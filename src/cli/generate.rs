@@ -232,7 +232,8 @@ impl ExistingFile {
             ));
         }
         let dialect = dialect_of(self.delimiter, &self.options.pairs())?;
-        let (mut file, mut rows) = (TimedFile::open_whole(path, &[time], &dialect)?, Vec::new());
+        let mut file = TimedFile::open_whole(path, &[time], &dialect)?;
+        let mut rows = Vec::new();
         while let Some(times) = file.next()? {
             rows.push((times[0], file.row_without(&self.arrival)?));
         }
@@ -250,7 +251,8 @@ impl ExistingFile {
                 format!("name it *.{extension}"),
             ));
         }
-        let (scale, mut random) = (file.scale(0), seeded(arguments.seed));
+        let scale = file.scale(0);
+        let mut random = seeded(arguments.seed);
         let delays = delays(scale)?;
         for (time, _) in &mut rows {
             *time = (*time

@@ -45,8 +45,10 @@ pub(super) fn plot(arguments: &Arguments) -> Result<(), Failure> {
     ];
     // The file has yet to show its scale, so each bound is read as it is written, and checked afterwards.
     let [from, until] = bounds.map(|(flag, text)| instant(flag, text, Scale::guess(text)));
-    let (shown, mut rows, mut changes, mut syncs) =
-        (from?..until?, LooseRows::default(), Vec::new(), Vec::<(Time, Time)>::new());
+    let shown = from?..until?;
+    let mut rows = LooseRows::default();
+    let mut changes = Vec::new();
+    let mut syncs = Vec::<(Time, Time)>::new();
     let scales = arguments.stream.read(&mut rows, |event| match event {
         StreamEvent::Change { arrival, change, .. } if shown.contains(&arrival) && changes.len() <= MAX_CHANGES => {
             changes.push((arrival, change))

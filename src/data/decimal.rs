@@ -38,7 +38,8 @@ fn times_ten_to<T: Wide>(number: T, exponent: i32) -> Option<T> {
 
 /// `numerator / denominator × 10^exponent`, rounded.
 fn quotient<T: Wide>(numerator: T, denominator: T, exponent: i32) -> Option<i128> {
-    let (numerator, denominator) = (times_ten_to(numerator, exponent)?, times_ten_to(denominator, -exponent)?);
+    let numerator = times_ten_to(numerator, exponent)?;
+    let denominator = times_ten_to(denominator, -exponent)?;
     let away = numerator.signum() * denominator.signum();
     let remainder = (numerator.clone() % denominator.clone()).abs();
     let rounds_away = remainder.clone() >= denominator.abs() - remainder;
@@ -61,8 +62,12 @@ pub(crate) fn calculate(operator: Arithmetic, left: (i128, u8), right: (i128, u8
 }
 
 fn calculate_in<T: Wide>(operator: Arithmetic, left: (i128, u8), right: (i128, u8), scale: u8) -> Option<i128> {
-    let (a, a_scale, b, b_scale) = (T::from(left.0), i32::from(left.1), T::from(right.0), i32::from(right.1));
-    let (scale, common) = (i32::from(scale), a_scale.max(b_scale));
+    let a = T::from(left.0);
+    let a_scale = i32::from(left.1);
+    let b = T::from(right.0);
+    let b_scale = i32::from(right.1);
+    let scale = i32::from(scale);
+    let common = a_scale.max(b_scale);
     let aligned = |a: T, b: T| times_ten_to(a, common - a_scale).zip(times_ten_to(b, common - b_scale));
     let (exact, exact_scale) = match operator {
         Arithmetic::Divide => return quotient(a, b, scale + b_scale - a_scale),
@@ -97,8 +102,10 @@ pub(crate) fn parse(text: &str, precision: u8, scale: u8) -> Option<Unscaled> {
 }
 
 pub(crate) fn write(digits: i128, scale: u8, text: &mut String) -> fmt::Result {
-    let (sign, unit) = (if digits < 0 { "-" } else { "" }, 10_u128.pow(scale.into()));
-    let (whole, fraction) = (digits.unsigned_abs() / unit, digits.unsigned_abs() % unit);
+    let sign = if digits < 0 { "-" } else { "" };
+    let unit = 10_u128.pow(scale.into());
+    let whole = digits.unsigned_abs() / unit;
+    let fraction = digits.unsigned_abs() % unit;
     match usize::from(scale) {
         0 => write!(text, "{sign}{whole}"),
         width => write!(text, "{sign}{whole}.{fraction:0width$}"),

@@ -98,7 +98,8 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Display, help: impl Display) -> Error {
-        let (message, help) = (message.to_string(), help.to_string());
+        let message = message.to_string();
+        let help = help.to_string();
         Error(Box::new(Details { kind, message, help, place: None, excerpt: None }))
     }
 

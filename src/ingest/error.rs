@@ -49,8 +49,9 @@ impl DataError {
             Error::Panicked(_) => DataError::new(error, "this is a fault in recant; please report it"),
             Error::Checkpoint(_) | Error::Cluster(_) => DataError::parted(&error),
             Error::Late { input, sync_time, sealed } => {
-                let (by, about, sealed) =
-                    (scale.show_span(sealed.since(sync_time)), scale.show(sync_time), scale.show(sealed));
+                let by = scale.show_span(sealed.since(sync_time));
+                let about = scale.show(sync_time);
+                let sealed = scale.show(sealed);
                 DataError::new(
                     format!(
                         "this message is late by {by}: it is about {about}, and `{input}` is sealed up to {sealed}"

@@ -313,7 +313,8 @@ impl Timing {
 
     /// Makes an error that of one row, which is quoted as JSON because its own text is gone.
     fn of_row(&self, error: DataError, row: &Row) -> DataError {
-        let (columns, mut text) = (&self.table.columns, String::new());
+        let columns = &self.table.columns;
+        let mut text = String::new();
         let types = Vec::from_iter(columns.iter().map(|column| column.of_type));
         write_json_object(&json_keys(columns.iter().map(|column| &*column.name)), Cell::of_row(row, &types), &mut text);
         DataError { record: Some(text), ..error }

@@ -127,7 +127,8 @@ pub(super) fn read_message<'a>(object: &Object<'a>, scales: &mut TimeScales) -> 
     let mut time = |name: &str| scales.read_valid(name, member(name)?);
     let raw = match &*op {
         "insert" => {
-            let (id, start) = (read_id(member("id")?)?, time("start")?);
+            let id = read_id(member("id")?)?;
+            let start = time("start")?;
             // No `end` is ∞, unless there is some other key that may be its misspelling.
             let is_endless = object.keys().all(|key| ["op", "arrival", "id", "start", "row"].contains(&key));
             let end = if is_endless { Time::INFINITY } else { time("end")? };
@@ -186,8 +187,8 @@ pub(crate) struct ChangesWriter {
 
 impl ChangesWriter {
     pub fn new(columns: &[(String, Type)], scales: Scales) -> Self {
-        let (keys, types) =
-            (json_keys(columns.iter().map(|(name, _)| &**name)), columns.iter().map(|column| column.1).collect());
+        let keys = json_keys(columns.iter().map(|(name, _)| &**name));
+        let types = columns.iter().map(|column| column.1).collect();
         ChangesWriter { keys, types, scales, line: String::new() }
     }
 

@@ -78,7 +78,8 @@ fn statement(path: &str, description: &Description, given: &[(&str, &str)]) -> V
         );
     }
     if let Some(times) = times {
-        let (start, of_type) = (identifier(&columns[times.start].0), columns[times.start].1);
+        let start = identifier(&columns[times.start].0);
+        let of_type = columns[times.start].1;
         items.push(format!("WATERMARK FOR {start} AS {start}{}", less_lag(times.lag, of_type)));
         options.extend(times.arrival.map(|arrival| ("arrival", columns[arrival].0.clone())));
         if times.needs_sort {

@@ -108,7 +108,8 @@ impl Emitter {
         let (spools, mut saved) =
             checkpoint.map_or((None, None), |checkpoint| (Some(checkpoint.spools), checkpoint.saved));
         let rows = |target: Target, format: RowFormat, names: Vec<String>| {
-            let (layout, saved) = (Layout { format, columns: names.into_iter().zip(types).collect() }, saved.as_mut());
+            let layout = Layout { format, columns: names.into_iter().zip(types).collect() };
+            let saved = saved.as_mut();
             Writer::new(target, layout, own.len(), spools, saved.and_then(|saved| saved.target.take()))
                 .map(Box::new)
                 .map(Out::Rows)
@@ -173,7 +174,8 @@ impl Emitter {
     }
 
     fn end_step(&mut self, step: &Step) -> io::Result<()> {
-        let (changed, arrival) = (self.moves.advance(step.frontier.due), Cell::Time(step.arrival, self.scales.arrival));
+        let changed = self.moves.advance(step.frontier.due);
+        let arrival = Cell::Time(step.arrival, self.scales.arrival);
         if changed.is_empty() {
             return Ok(());
         }
@@ -214,7 +216,8 @@ impl Emitter {
         if !(is_last || (*is_stale && screen.is_ready())) {
             return Ok(());
         }
-        let (frame, room) = (Buffer::default(), if is_last { usize::MAX } else { screen.lines().saturating_sub(4) });
+        let frame = Buffer::default();
+        let room = if is_last { usize::MAX } else { screen.lines().saturating_sub(4) };
         let mut table = RowEncoder::new(RowFormat::Table, Box::new(frame.clone()), names)?;
         let mut shown = in_order(&self.valid, &self.order, self.types.len()).take(room);
         shown.try_for_each(|row| table.write(Cell::of_row(row, &self.types)))?;

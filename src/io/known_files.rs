@@ -71,7 +71,8 @@ impl KnownFiles {
 
     /// Tries every output, so that none is emptied if another is at fault. Each comes with the flag that names it.
     pub fn check_all(&mut self, outputs: &[(&str, Option<&Path>)]) -> Result<(), Error> {
-        let (known, mut made) = (self.known.len(), Vec::new());
+        let known = self.known.len();
+        let mut made = Vec::new();
         let mut given =
             outputs.iter().filter_map(|(flag, path)| Some((flag, path.filter(|path| *path != Path::new("-"))?)));
         let outcome = given.try_for_each(|(flag, path)| {

@@ -92,7 +92,8 @@ fn write_number(number: &str, canonical: &mut String) {
     let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits: Cow<'_, str> = if fraction.is_empty() { whole.into() } else { [whole, fraction].concat().into() };
-    let (sign, digits) = (if number.starts_with('-') { "-" } else { "" }, digits.trim_start_matches(['-', '0']));
+    let sign = if number.starts_with('-') { "-" } else { "" };
+    let digits = digits.trim_start_matches(['-', '0']);
     let significant = digits.trim_end_matches('0');
     let shift = (digits.len() - significant.len()) as i128 - fraction.len() as i128;
     let _ = match exponent.parse::<i64>() {

@@ -30,7 +30,8 @@ impl Mark {
         if path.is_file() && self.checksum_in(path).is_ok_and(|checksum| checksum == self.checksum) {
             return Ok(());
         }
-        let (shown, length) = (path.display(), self.length);
+        let shown = path.display();
+        let length = self.length;
         Err(io::Error::other(format!("{shown} does not begin with the {length} bytes that it had at the checkpoint")))
     }
 

@@ -41,7 +41,9 @@ impl OpenEvents {
     pub fn apply(&mut self, change: Change<Row>) -> u64 {
         let settled = self.settled(change.start);
         let key = |end: Time, row: Row| (end.min(settled), Event::new(change.start, end, row));
-        let (is_insert, is_removal, mut row) = (change.is_insert(), change.is_removal(), change.row);
+        let is_insert = change.is_insert();
+        let is_removal = change.is_removal();
+        let mut row = change.row;
         let mut id = None;
         if !is_insert {
             let old = key(change.old_end, row);

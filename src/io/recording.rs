@@ -74,7 +74,8 @@ impl Recording {
     pub fn read(path: &Path, rules: Rules, rows: &mut LooseRows, take: impl FnMut(StreamEvent)) -> Result<Recording> {
         let file = file_name(path);
         let bytes = Bytes::open_alone(path).map_err(|error| error.in_file(&file))?;
-        let (scales, sealed) = (TimeScales::default(), Time::NEG_INFINITY);
+        let scales = TimeScales::default();
+        let sealed = Time::NEG_INFINITY;
         let reader = Reader {
             recording: Recording {
                 file: file.clone(),
@@ -180,7 +181,8 @@ impl Reader<'_> {
     }
 
     fn receive(&mut self, arrival: Time, message: Message<RowNumber>) -> Result<()> {
-        let (scale, sync_line) = (self.recording.valid_scale(), self.sync_line);
+        let scale = self.recording.valid_scale();
+        let sync_line = self.sync_line;
         self.ids.receive(&mut self.intake, &mut self.inlet, arrival, message).map_err(|error| match error {
             Error::Late { sync_time, sealed, .. } => DataError::new(
                 format!("this message is about {}, but an earlier one synced to {}, on line {sync_line}", scale.show(sync_time), scale.show(sealed)),

@@ -16,7 +16,8 @@ struct Skipped<'a> {
 }
 
 pub(crate) fn write_skipped(output: &mut dyn Write, input: &str, error: &DataError) -> io::Result<()> {
-    let (line, record) = (Some(error.line).filter(|line| *line > 0), error.record.as_deref());
+    let line = Some(error.line).filter(|line| *line > 0);
+    let record = error.record.as_deref();
     serde_json::to_writer(&mut *output, &Skipped { input, file: &error.file, line, error: &error.message, record })?;
     writeln!(output)
 }

@@ -33,7 +33,8 @@ impl Spools {
     }
 
     pub(super) fn remove_before(&self, part: u64) -> io::Result<()> {
-        let (first, kept) = (self.path(0), self.path(part));
+        let first = self.path(0);
+        let kept = self.path(part);
         remove_where(&self.folder, |path| first <= *path && *path < kept)
     }
 
@@ -96,7 +97,9 @@ impl Spool {
         columns: &[(String, Type)],
     ) -> io::Result<Spool> {
         let (output, marker) = Marker::open(&path, mark)?;
-        let (mut input, mut length, mut row) = (BufReader::new(File::open(&path)?), [0; 8], Vec::new());
+        let mut input = BufReader::new(File::open(&path)?);
+        let mut length = [0; 8];
+        let mut row = Vec::new();
         while !input.fill_buf()?.is_empty() {
             input.read_exact(&mut length)?;
             row.clear();

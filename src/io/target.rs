@@ -130,7 +130,8 @@ impl Writer {
             Target::Folder(rolling) => Kind::Folder(Box::new(Parts::open(rolling, &layout, spools, parts)?)),
             Target::Topic(mut topic, key) => {
                 topic.begin(sent)?;
-                let (message, key_columns) = (Buffer::default(), Vec::from_iter(key.iter().map(|index| own + index)));
+                let message = Buffer::default();
+                let key_columns = Vec::from_iter(key.iter().map(|index| own + index));
                 let mut encoder = RowEncoder::typed(layout.format, Box::new(message.clone()), &layout.columns)?;
                 // CSV's header is no message.
                 encoder.flush().map(|()| message.take())?;

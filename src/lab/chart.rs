@@ -101,7 +101,8 @@ impl Axis {
     /// From 0 to 1.
     fn place(&self, value: f64) -> f64 {
         let scaled = |value: f64| if self.is_logarithmic { value.ln() } else { value };
-        let (low, high) = (scaled(self.values.0), scaled(self.values.1));
+        let low = scaled(self.values.0);
+        let high = scaled(self.values.1);
         match value {
             f64::INFINITY => 1.0 - PADDING,
             _ if self.is_logarithmic && value <= 0.0 => PADDING,
@@ -111,7 +112,8 @@ impl Axis {
 
     /// Where the scale is broken off.
     fn breaks(&self) -> impl Iterator<Item = f64> {
-        let (before, after) = (self.stretch.0 > PADDING, self.stretch.1 < 1.0 - PADDING);
+        let before = self.stretch.0 > PADDING;
+        let after = self.stretch.1 < 1.0 - PADDING;
         [before.then_some((SLOT + PADDING) / 2.0), after.then_some(1.0 - SLOT / 2.0 - PADDING)].into_iter().flatten()
     }
 }

@@ -79,7 +79,8 @@ fn mismatch(timed: &[(i64, i64)], delays: &[i64]) -> Option<String> {
     let arrivals = middle(&timed.iter().map(|(arrival, _)| *arrival).sorted_unstable().collect_vec())?;
     let times = middle(&timed.iter().map(|(_, time)| *time).sorted_unstable().collect_vec())?;
     let [arrival_span, time_span] = [arrivals, times].map(|(low, high)| high.abs_diff(low) as f64);
-    let (median, is_early) = (percentile(delays, 0.5)? as f64, percentile(delays, 0.9)? < 0);
+    let median = percentile(delays, 0.5)? as f64;
+    let is_early = percentile(delays, 0.9)? < 0;
     let is_mismatch = arrival_span > 30.0 * time_span
         || median > 1_000.0 * time_span
         || (is_early && (time_span > 3.0 * arrival_span || -median > time_span));

@@ -28,22 +28,24 @@ pub(super) fn heat_map(
     value: impl Fn(&Point) -> f64,
 ) -> Markup {
     let distinct = |of: fn(&Level) -> Span| grid.iter().map(|point| of(&point.level)).sorted().dedup().collect_vec();
-    let (blocks, remembers) = (distinct(|level| level.block), distinct(|level| level.remember));
+    let blocks = distinct(|level| level.block);
+    let remembers = distinct(|level| level.remember);
     // Colours go by rank, so that one huge value does not wash the others out; values within a tenth tie.
     let ranked = grid.iter().map(&value).filter(|value| value.is_finite()).chain([0.0]).sorted_by(f64::total_cmp);
     let ranked = ranked.dedup_by(|a, b| (b - a).abs() <= 0.1 * a.abs()).collect_vec();
     let shade =
         |value: f64| (ranked.partition_point(|&other| other <= value) - 1) as f64 / (ranked.len() - 1).max(1) as f64;
-    let (left, top) = (76.0, 26.0);
-    let (right, bottom) = (left + CELL.0 * remembers.len() as f64, top + CELL.1 * blocks.len() as f64);
+    let left = 76.0;
+    let top = 26.0;
+    let right = left + CELL.0 * remembers.len() as f64;
+    let bottom = top + CELL.1 * blocks.len() as f64;
     let corner = |level: Level| {
-        let (column, row) = (
-            remembers.partition_point(|&span| span < level.remember),
-            blocks.partition_point(|&span| span < level.block),
-        );
+        let column = remembers.partition_point(|&span| span < level.remember);
+        let row = blocks.partition_point(|&span| span < level.block);
         (left + CELL.0 * column as f64, bottom - CELL.1 * (row + 1) as f64)
     };
-    let (title, duration) = (titled(title, quantity), Quantity::Duration(units));
+    let title = titled(title, quantity);
+    let duration = Quantity::Duration(units);
     let content = html! {
         text x=(left) y="15" font-size="12.5" font-weight="bold" { (title) }
         @for point in grid {
@@ -168,7 +170,8 @@ pub(super) fn state_over_time(lines: &[(String, &Point)], arrivals: Units) -> Op
 /// The share of changes that are further behind than each duration. `None` if none is behind at all.
 pub(super) fn delay_distribution(disorder: &Disorder, units: Units) -> Option<Markup> {
     let curve = |clock: Clock| {
-        let (stragglers, all) = (disorder.stragglers(clock), disorder.lateness(clock).len() as f64);
+        let stragglers = disorder.stragglers(clock);
+        let all = disorder.lateness(clock).len() as f64;
         // Evenly through the bulk, and ever finer into the tail.
         let shares = (0..100).map(|step| f64::from(step) / 100.0).chain((0..160).map(|step| 1.0 - 0.9_f64.powi(step)));
         let durations = shares.chain([1.0]).filter_map(|share| percentile(stragglers, share)).sorted().dedup();

@@ -98,7 +98,9 @@ pub(super) struct Exact<R> {
 impl<R: Data> Exact<R> {
     pub fn new(history: &History<R>, since: Time) -> Self {
         let events = history.iter().filter(|event| event.start >= since);
-        let (mut places, mut groups, results) = (HashMap::default(), Vec::new(), events.clone().count() as u64);
+        let mut places = HashMap::default();
+        let mut groups = Vec::new();
+        let results = events.clone().count() as u64;
         for event in events {
             let place = *places.entry((event.start, event.row.clone())).or_insert_with(|| {
                 groups.push((event.start, Vec::new()));
@@ -210,8 +212,11 @@ impl<'a, R: Data> Observer<'a, R> {
     pub fn finish(mut self, level: Level, mut metrics: Metrics, is_timed: bool, cpu_seconds: f64) -> Point {
         let counts = [&mut metrics.inserts, &mut metrics.retractions, &mut metrics.corrections];
         counts.into_iter().zip(self.left_out).for_each(|(count, left_out)| *count -= left_out);
-        let (exact, steps) = (self.exact, &self.log.steps);
-        let (mut until_right, mut until_sealed, mut right) = (Waits::default(), Waits::default(), 0);
+        let exact = self.exact;
+        let steps = &self.log.steps;
+        let mut until_right = Waits::default();
+        let mut until_sealed = Waits::default();
+        let mut right = 0;
         for ((start, ends), standing) in exact.groups.iter().zip(&mut self.standing) {
             standing.sort_unstable();
             for (_, (_, step)) in
@@ -262,7 +267,8 @@ impl<'a, R: Data> Observer<'a, R> {
 
 /// Each measurement stands for the steps since the one before.
 fn mean_state(log: &StepLog, figure: fn(&Size) -> usize) -> f64 {
-    let (mut steps, mut sum) = (0, 0.0);
+    let mut steps = 0;
+    let mut sum = 0.0;
     for (arrival, size) in &log.sizes {
         let through = log.steps.partition_point(|step| step.arrival <= *arrival);
         sum += (through - std::mem::replace(&mut steps, through)) as f64 * figure(size) as f64;

@@ -10,8 +10,8 @@ pub(crate) fn peer_settings(Level { block, remember }: Level, clock: Clock, unit
             "Flink, Spark and Kafka Streams free a window's state by a finite lag, so none has this setting.".into(),
         ];
     };
-    let (waits_for_seal, block) =
-        (block.ticks().is_none_or(|block| block >= remember), block.ticks().unwrap_or(remember).min(remember));
+    let waits_for_seal = block.ticks().is_none_or(|block| block >= remember);
+    let block = block.ticks().unwrap_or(remember).min(remember);
     let (Some(wait), Some(total)) = (units.milliseconds(block), units.milliseconds(remember)) else {
         return vec![
             "For the nearest settings of Flink, Spark and Kafka Streams, say what a tick is, as in --unit ms.".into(),
@@ -72,8 +72,10 @@ fn java(millis: u128) -> String {
 
 /// An SQL interval, whose first field holds only two digits unless it says otherwise.
 fn interval(millis: u128) -> String {
-    let (days, hours, minutes, seconds) =
-        (millis / 86_400_000, millis / 3_600_000 % 24, millis / 60_000 % 60, millis / 1_000 % 60);
+    let days = millis / 86_400_000;
+    let hours = millis / 3_600_000 % 24;
+    let minutes = millis / 60_000 % 60;
+    let seconds = millis / 1_000 % 60;
     match whole(millis) {
         (count @ ..100, unit) if unit != "millisecond" => format!("'{count}' {}", unit.to_uppercase()),
         _ if millis < 100_000 => format!("'{}.{:03}' SECOND", millis / 1_000, millis % 1_000),

@@ -72,7 +72,8 @@ impl Report<'_> {
     }
 
     fn introduction(&self) -> Markup {
-        let (changes, behind) = (self.disorder.lags.len(), self.disorder.late_at(Clock::Event, 0));
+        let changes = self.disorder.lags.len();
+        let behind = self.disorder.late_at(Clock::Event, 0);
         let results = self.grid.first().map_or(0, |point| point.measures.exact_results);
         html! {
             p {

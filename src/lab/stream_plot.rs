@@ -80,7 +80,10 @@ impl StreamPlot {
     /// Steps follow each other, whatever their arrivals, and each one's sync comes under its changes.
     fn heights_listed(&self) -> Heights {
         let (arrivals, to_scale) = Instants::axis("arrival", self.units[1], self.arrivals());
-        let (mut line, mut ticks, mut changes, mut syncs) = (0.0, Vec::new(), Vec::new(), Vec::new());
+        let mut line = 0.0;
+        let mut ticks = Vec::new();
+        let mut changes = Vec::new();
+        let mut syncs = Vec::new();
         for step in self.arrivals().sorted().dedup() {
             let label = if step.is_finite() { self.units[1].show(arrivals.value(step)) } else { step.to_string() };
             ticks.push((line, label));

@@ -139,7 +139,9 @@ impl Goal {
         let disorder = experiment.subject.timeline().disorder(until, &experiment.options);
         let landmarks = disorder.landmarks(experiment.options.clock, units, 9);
         let spans = landmarks.iter().copied().map(Span::new).chain([Span::INFINITY]).collect_vec();
-        let (mut blocks, mut remembers, mut points) = (spans.clone(), spans, Vec::<Point>::new());
+        let mut blocks = spans.clone();
+        let mut remembers = spans;
+        let mut points = Vec::<Point>::new();
         for _ in 0..=REFINEMENTS {
             let levels = blocks
                 .iter()

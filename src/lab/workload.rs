@@ -210,9 +210,13 @@ impl Workload {
         let keys = self.check()?;
         // Events and delays have a generator each, so that
         // streams that differ only in how they are delayed have the same events.
-        let (mut of_events, mut of_network) = (seeded(self.seed), seeded(!self.seed));
-        let (mut network, mut latest) = (Network::default(), self.start);
-        let (mut highest, mut synced, mut next_sync) = (Time::NEG_INFINITY, Time::NEG_INFINITY, self.start);
+        let mut of_events = seeded(self.seed);
+        let mut of_network = seeded(!self.seed);
+        let mut network = Network::default();
+        let mut latest = self.start;
+        let mut highest = Time::NEG_INFINITY;
+        let mut synced = Time::NEG_INFINITY;
+        let mut next_sync = self.start;
         for index in 0..=self.events {
             let elapsed = (index as f64 * self.ticks_per_event() + 1e-6) as i64;
             let start = if index < self.events { self.start + Span::new(elapsed) } else { Time::INFINITY };
@@ -252,7 +256,8 @@ impl Workload {
         let mut delay = || self.delay.draw_for_share(self.delayed, elapsed, of_network);
         let row = vec![Value::Integer(of_events.draw(keys) as i64 - 1), Value::Integer(of_events.below(100.0) as i64)];
         let [end, other_end] = [(); 2].map(|()| start + self.lifetime.draw(elapsed, of_events).max(Span::TICK));
-        let (insert, arrival) = (Message::insert(id, Event { start, end, row }), start + delay());
+        let insert = Message::insert(id, Event { start, end, row });
+        let arrival = start + delay();
         let [is_retracted, is_removed, is_repeated] =
             [self.retractions, 0.5, self.duplicates].map(|share| of_events.happens(share));
         network.send(arrival, insert.clone(), start);

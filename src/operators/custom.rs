@@ -15,7 +15,7 @@ use crate::model::{Change, Data, Event, History, Time};
 ///
 /// In return the operator must, by the end of each step, have emitted all that is true before `due`,
 /// and must never again change an instant that an earlier step sealed. It may emit more, and correct it:
-/// the run holds output back until it is due. [`laws`](crate::laws) checks all this.
+/// the run holds output back until it is due. The module `laws`, of the feature of that name, checks all this.
 ///
 /// ```
 /// use recant::{Change, Event, History, Input, Level, Operator, Run};

@@ -1,5 +1,8 @@
 use std::fs;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use recant::data::ErrorKind;
 use recant::job::{self, EmitMode, Ending, Monitor, Progress, RunOptions};
@@ -71,4 +74,41 @@ fn a_monitor_hears_a_readers_thread_and_ends_a_live_run() {
         });
     assert_eq!(job::run(&query, options).unwrap().ending, Ending::InterruptedLive);
     assert!(heard.recv().unwrap().contains("was cut back"));
+}
+
+/// Runs a live query until `start` interrupts it. Each reader's thread holds the monitor, so this then waits until the
+/// monitor has been dropped.
+fn run_live(query: &Query, start: impl Fn(&str, &Monitor) + Send + Sync + 'static) {
+    let (held, released) = mpsc::channel::<()>();
+    let stopper = Monitor::default();
+    let mut options = RunOptions::default();
+    options.monitor = stopper.clone().on_notice(move |notice| {
+        let _held = &held;
+        start(&notice.text, &stopper);
+    });
+    assert_eq!(job::run(query, options).unwrap().ending, Ending::InterruptedLive);
+    assert_eq!(released.recv_timeout(Duration::from_secs(60)), Err(mpsc::RecvTimeoutError::Disconnected));
+}
+
+#[test]
+fn a_live_run_leaves_no_port_connection_or_thread_behind() {
+    let table =
+        "CREATE TABLE t (v INT) WITH ('connector' = 'socket', 'format' = 'csv', 'listen' = 'true', 'port' = '0'";
+    let (clients, connected) = mpsc::channel();
+    run_live(&Query::compile(&format!("{table}, 'on-error' = 'skip'); SELECT * FROM t")).unwrap(), move |text, run| {
+        match text.split_once("listening on ") {
+            Some((_, address)) => {
+                let mut client = TcpStream::connect(address).unwrap();
+                client.write_all(b"v\nno number\n").unwrap();
+                clients.send((client.peer_addr().unwrap(), client)).unwrap();
+            }
+            None => run.interrupt(),
+        }
+    });
+    let (address, mut client) = connected.recv().unwrap();
+    assert_eq!(client.read(&mut [0]).unwrap(), 0);
+    TcpListener::bind(address).unwrap();
+
+    let (_folder, followed) = script(", 'follow' = 'true', 'on-error' = 'skip'", "ts,v\n5,1\n6,x\n");
+    run_live(&followed, |_, run| run.interrupt());
 }

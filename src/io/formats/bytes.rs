@@ -84,7 +84,8 @@ pub(super) fn too_long() -> DataError {
 
 /// Enough of the first bytes to tell a file's kind. It does not wait for more once a line is whole.
 fn read_head(reader: &mut Reader) -> io::Result<Vec<u8>> {
-    let (mut head, mut length) = (vec![0; BUFFER_BYTES], 0);
+    let mut head = vec![0; BUFFER_BYTES];
+    let mut length = 0;
     while length < SIGNATURE_BYTES && memchr::memchr2(b'\r', b'\n', &head[..length]).is_none() {
         match reader.read(&mut head[length..])? {
             0 => break,
@@ -246,7 +247,8 @@ impl Bytes {
                 record.push(b'\n');
             }
         }
-        let (number, length_before) = (self.lines_passed + 1, record.len());
+        let number = self.lines_passed + 1;
+        let length_before = record.len();
         loop {
             let input = self.peek()?;
             let end = memchr::memchr2(b'\r', b'\n', input);

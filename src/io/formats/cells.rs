@@ -139,7 +139,8 @@ impl Cells {
     }
 
     fn misfit(&self, index: usize, text: &str) -> DataError {
-        let (name, of_type) = (&self.layout.columns[index].name, self.layout.columns[index].of_type);
+        let name = &self.layout.columns[index].name;
+        let of_type = self.layout.columns[index].of_type;
         let option = match text.trim().parse().ok().and_then(|number: f64| likely_epoch(number as i64)) {
             _ if !of_type.is_instant() => String::new(),
             Some(epoch) => format!("for a number such as this, set 'timestamp-format' = '{epoch}'; "),

@@ -55,8 +55,12 @@ pub(super) fn names_in(record: &Record, dialect: &Dialect) -> Vec<String> {
 impl Header {
     /// Reads up to the end of the header. `None` if the file has nothing but blank lines.
     pub fn find(bytes: &mut Bytes, layout: &Layout) -> Result<Option<Header>> {
-        let (mut record, mut best, mut first_fault) = (Record::new(&layout.dialect), None::<Candidate>, None);
-        let (mut full_lines, mut lines_above, mut bytes_above) = (Vec::new(), 0, 0);
+        let mut record = Record::new(&layout.dialect);
+        let mut best = None::<Candidate>;
+        let mut first_fault = None;
+        let mut full_lines = Vec::new();
+        let mut lines_above = 0;
+        let mut bytes_above = 0;
         let mut previous = None::<Record>;
         while lines_above <= MAX_LINES_ABOVE
             && bytes_above <= MAX_BYTES_ABOVE
@@ -134,7 +138,8 @@ impl Header {
             [] => return Ok(None),
             [delimiter] => delimiter,
             [first, second, ..] => {
-                let (first, second) = (spelt(first), spelt(second));
+                let first = spelt(first);
+                let second = spelt(second);
                 let message =
                     format!("the delimiter is ambiguous: this row fits the table with '{first}' or '{second}'");
                 return Err(

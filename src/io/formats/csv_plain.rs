@@ -40,7 +40,8 @@ fn short_integer(bytes: [u8; 8]) -> Option<(i64, usize)> {
 
 fn any_integer(text: &[u8]) -> Option<(i64, usize)> {
     let sign = usize::from(*text.first()? == b'-');
-    let (mut number, mut length) = (0_i64, sign);
+    let mut number = 0_i64;
+    let mut length = sign;
     while let Some(digit @ 0..=9) = text.get(length).map(|byte| byte.wrapping_sub(b'0')) {
         (number, length) = (number.wrapping_mul(10).wrapping_add(digit.into()), length + 1);
     }
@@ -49,7 +50,8 @@ fn any_integer(text: &[u8]) -> Option<(i64, usize)> {
 
 impl PlainLines {
     pub fn under(header: &Header, cells: &Cells) -> Option<PlainLines> {
-        let (delimiter, mut columns) = (header.gap.delimiter, vec![None; header.names.len()]);
+        let delimiter = header.gap.delimiter;
+        let mut columns = vec![None; header.names.len()];
         for (index, &place) in header.places.iter().enumerate() {
             if columns.get_mut(place?)?.replace((index, cells.layout.columns[index].of_type)).is_some() {
                 return None;
@@ -67,7 +69,8 @@ impl PlainLines {
         if matches!(text.iter().find(|byte| !is_blank(byte))?, b'\r' | b'\n' | b'#') {
             return None;
         }
-        let (mut row, mut rest) = (Row::with_capacity(self.width), text);
+        let mut row = Row::with_capacity(self.width);
+        let mut rest = text;
         row.extend((0..self.width).map(|_| Value::Integer(0)));
         let ends_cell = |byte: u8| byte == self.delimiter || byte == b'\n' || byte == b'\r';
         for (place, column) in self.columns.iter().enumerate() {

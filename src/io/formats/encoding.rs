@@ -25,7 +25,8 @@ impl<R: Read> Transcoded<R> {
 impl<R: Read> Read for Transcoded<R> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         while let Some(decoder) = &mut self.decoder {
-            let (input, room) = (self.input.fill_buf()?, output.len() - 1);
+            let input = self.input.fill_buf()?;
+            let room = output.len() - 1;
             let is_last = input.is_empty();
             let (outcome, read, mut written) =
                 decoder.decode_to_utf8_without_replacement(input, &mut output[..room], is_last);

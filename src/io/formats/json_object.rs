@@ -126,7 +126,9 @@ pub(super) fn with_object<T>(text: &str, read: impl FnOnce(&Object<'_>) -> Resul
         Ok(object) => return read(&object),
         Err(fault) => fault,
     };
-    let (mut mended, mut copied, mut nesting) = (String::new(), 0, Nesting::default());
+    let mut mended = String::new();
+    let mut copied = 0;
+    let mut nesting = Nesting::default();
     for (place, byte) in text.bytes().enumerate() {
         nesting.pass(byte)?;
         let comes = |word: &&&str| text.as_bytes()[place..].starts_with(word.as_bytes());

@@ -77,7 +77,8 @@ impl JsonRecords {
     }
 
     fn first(&mut self) -> Result<Option<u64>> {
-        let (first, line) = (skip_spaces(&mut self.bytes, true)?, self.bytes.lines_passed + 1);
+        let first = skip_spaces(&mut self.bytes, true)?;
+        let line = self.bytes.lines_passed + 1;
         let Some(first) = first else { return Ok(None) };
         self.bytes.consume(1);
         self.record.push(first);
@@ -101,7 +102,8 @@ impl JsonRecords {
 
     fn next_value(&mut self) -> Result<Option<u64>> {
         loop {
-            let (next, line) = (skip_spaces(&mut self.bytes, true)?, self.bytes.lines_passed + 1);
+            let next = skip_spaces(&mut self.bytes, true)?;
+            let line = self.bytes.lines_passed + 1;
             let fault = |message, help| Err(DataError::new(message, help).at(line));
             self.place = match (self.place, next) {
                 (Place::AmongValues, None) => return Ok(None),
@@ -130,7 +132,8 @@ impl JsonRecords {
         let mut nesting = Nesting::default();
         self.record.iter().try_for_each(|&byte| nesting.pass(byte))?;
         loop {
-            let (input, mut end) = (self.bytes.peek()?, None);
+            let input = self.bytes.peek()?;
+            let mut end = None;
             for (index, &byte) in input.iter().enumerate() {
                 if nesting.is_outside() && matches!(byte, b',' | b']') {
                     end = Some(index);

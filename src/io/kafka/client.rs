@@ -12,6 +12,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::{Outages, config, misconfigured};
 use crate::ingest::Part;
+use crate::io::sources::shutdown::Shutdown;
 use crate::io::{DataError, Result};
 use crate::sql::{Route, Startup};
 
@@ -34,6 +35,8 @@ impl ConsumerContext for Outages {}
 pub(super) struct Client {
     pub consumer: Arc<BaseConsumer<Outages>>,
     pub route: Route,
+    /// Once it has begun, every poll is an error.
+    pub shutdown: Shutdown,
 }
 
 /// Whether trying again cannot help.
@@ -72,11 +75,12 @@ impl Client {
         let needs_ends = route.is_bounded || route.idle_timeout.is_some();
         config.set("enable.partition.eof", needs_ends.to_string());
         let consumer = config.create_with_context(Outages::new(route)).map_err(misconfigured)?;
-        Ok(Client { consumer: Arc::new(consumer), route: route.clone() })
+        Ok(Client { consumer: Arc::new(consumer), route: route.clone(), shutdown: Shutdown::default() })
     }
 
     /// The message, if that is what a poll gave.
     pub fn heed<M>(&self, polled: Option<KafkaResult<M>>) -> Result<Option<M>> {
+        self.shutdown.check()?;
         if let Some(refusal) = self.consumer.context().refusal.get() {
             let help = "check the 'properties.sasl.*' and 'properties.security.protocol' options";
             return Err(DataError::new(format!("cannot authenticate: {refusal}"), help));
@@ -101,6 +105,7 @@ impl Client {
                 }
                 Err(error) if is_final(&error) => return Err(failure(&error)),
                 Err(error) => {
+                    self.shutdown.check()?;
                     while let polled @ Some(_) = self.consumer.poll(POLL) {
                         self.heed(polled)?;
                     }
@@ -127,7 +132,8 @@ impl Client {
 
     /// For each partition, the offset to begin at, and that of the next message to be written.
     pub fn ranges(&self) -> Result<BTreeMap<i32, (i64, i64)>> {
-        let (topic, mut ranges) = (&self.route.topic, BTreeMap::new());
+        let topic = &self.route.topic;
+        let mut ranges = BTreeMap::new();
         for partition in self.insist(|| self.partitions())? {
             let (low, high) = self.insist(|| self.consumer.fetch_watermarks(topic, partition, REQUEST_TIMEOUT))?;
             ranges.insert(partition, (if self.route.startup == Startup::Latest { high } else { low }, high));

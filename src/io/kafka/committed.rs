@@ -39,12 +39,14 @@ pub(super) fn extent(route: &Route) -> Result<BTreeMap<i32, (i64, i64)>> {
 
 /// The writer's earlier transactions must be over. Those of other writers are waited for.
 pub(super) fn count(route: &Route, writer: &str, saved: &SavedTopic) -> Result<u64> {
-    let (mut unread, known) = (extent(route)?, BTreeMap::from_iter(saved.offsets.iter().copied()));
+    let mut unread = extent(route)?;
+    let known = BTreeMap::from_iter(saved.offsets.iter().copied());
     unread.retain(|partition, (first, end)| {
         *first = known.get(partition).map_or(*first, |&known| known.max(*first));
         first < end
     });
-    let (client, mut count) = (reader(route, "read_committed")?, saved.messages);
+    let client = reader(route, "read_committed")?;
+    let mut count = saved.messages;
     client.assign(unread.iter().map(|(&partition, &(first, _))| (partition, Offset::Offset(first))))?;
     while !unread.is_empty() {
         if let Some(message) = client.heed(client.consumer.poll(POLL))? {

@@ -39,9 +39,12 @@ fn bookmark(partition: i32, offset: i64) -> Option<(u64, Option<Bookmark>)> {
 }
 
 pub(in crate::io) fn endless(table: &Table, bookmarks: Bookmarks) -> Result<Reader> {
-    let (client, mut decoder) = (Client::new(&table.route)?, Decoder::new(table)?);
+    let mut client = Client::new(&table.route)?;
+    let mut decoder = Decoder::new(table)?;
     Ok(Box::new(move |sender: &SourceSender| {
-        let (mut parts, mut discovered) = (BTreeMap::new(), Instant::now());
+        client.shutdown = sender.shutdown.clone();
+        let mut parts = BTreeMap::new();
+        let mut discovered = Instant::now();
         let mut new = Vec::from_iter(bookmarks.iter().filter_map(|(&index, bookmark)| match *bookmark {
             Bookmark::Offset(offset) => Some((index as i32, offset)),
             _ => None,
@@ -126,7 +129,8 @@ impl Partition {
 
 /// With the ranges that it reads, which a resumed run must give again.
 pub(in crate::io) fn bounded(table: &Table, earlier: Option<&Bookmarks>) -> Result<(Box<dyn Items>, Bookmarks)> {
-    let (client, decoder) = (Client::new(&table.route)?, Decoder::new(table)?);
+    let client = Client::new(&table.route)?;
+    let decoder = Decoder::new(table)?;
     let range = |(&index, bookmark): (&u64, &Bookmark)| match *bookmark {
         Bookmark::Range(first, end) => Some((index as i32, (first, end))),
         _ => None,

@@ -47,7 +47,8 @@ impl Listing {
     /// Whether a file at this path, which need not exist yet, would be read.
     pub fn would_hold(&self, path: &Path) -> bool {
         let (Listing::Folder(folder) | Listing::Pattern(folder, _) | Listing::File(folder)) = self;
-        let (path, folder) = (resolved(path), resolved(folder));
+        let path = resolved(path);
+        let folder = resolved(folder);
         path.strip_prefix(folder).is_ok_and(|rest| self.takes(rest))
     }
 
@@ -79,7 +80,8 @@ impl Listing {
             }
             Listing::Folder(root) | Listing::Pattern(root, _) => (root, usize::MAX),
         };
-        let (mut files, mut folders) = (Vec::new(), vec![(PathBuf::new(), 1)]);
+        let mut files = Vec::new();
+        let mut folders = vec![(PathBuf::new(), 1)];
         let mut trees = vec![resolved(root)];
         while let Some((below, level)) = folders.pop() {
             let folder = Path::new(".").join(root).join(&below);
@@ -181,7 +183,8 @@ impl Items for Files {
     fn next_item(&mut self) -> Result<Option<Item>> {
         loop {
             if let Some((items, part, position)) = &mut self.current {
-                let (item, read) = (next_of_part(&mut **items, part, &self.table)?, position.load(Ordering::Relaxed));
+                let item = next_of_part(&mut **items, part, &self.table)?;
+                let read = position.load(Ordering::Relaxed);
                 self.position.store(self.bytes_passed + read, Ordering::Relaxed);
                 let (valid, arrival) = items.scales();
                 for (known, own) in [(&mut self.scales.0, valid), (&mut self.scales.1, arrival)] {

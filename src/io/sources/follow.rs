@@ -16,6 +16,7 @@ use super::files::{Listing, table_of_file};
 use super::item::read_items;
 use super::live::SourceSender;
 use super::position::{Bookmark, Bookmarks, digest};
+use super::shutdown::Shutdown;
 use crate::data::warn;
 use crate::ingest::{Content, Item, Part};
 use crate::io::formats::{Bytes, file_name};
@@ -29,31 +30,34 @@ const BETWEEN_READS: Duration = Duration::from_millis(10);
 const BETWEEN_LISTINGS: Duration = Duration::from_millis(100);
 
 /// Parquet is read from its end, which is written last.
-fn await_footer(file: &mut File, path: &Path) {
+fn await_footer(file: &mut File, path: &Path, shutdown: &Shutdown) -> Result<()> {
     for tries in 0_u64.. {
         let mut end = [0; 4];
         let length = file.seek(SeekFrom::End(-4)).and_then(|at| file.read_exact(&mut end).map(|()| at));
         if length.is_ok_and(|length| length > 0) && end == *b"PAR1" {
-            return;
+            break;
         }
         if tries == 50 {
             warn(&format!("{} is no whole Parquet file; waiting for the rest of it", file_name(path)));
         }
-        sleep(BETWEEN_LISTINGS);
+        shutdown.sleep(BETWEEN_LISTINGS)?;
     }
+    Ok(())
 }
 
-/// Refuses a folder that is not there, and gives what follows it for ever.
+/// Refuses a folder that is not there, and gives what follows it until the run ends.
 pub(super) fn follow(
     table: &Table,
     path: &Path,
     bookmarks: &Bookmarks,
 ) -> Result<impl FnOnce(&SourceSender) -> Result<()> + use<>> {
-    let (table, listing) = (table.clone(), Listing::of(path));
+    let table = table.clone();
+    let listing = Listing::of(path);
     if listing.files()?.is_empty() {
         warn(&format!("there is no file at {} yet; waiting for one", file_name(path)));
     }
-    let (mut begun, mut resumed) = (HashMap::new(), HashMap::new());
+    let mut begun = HashMap::new();
+    let mut resumed = HashMap::new();
     for (&key, bookmark) in bookmarks {
         match *bookmark {
             Bookmark::File { left_at: left_at @ Some(_), .. } => drop(begun.insert(Identity(key), left_at)),
@@ -78,9 +82,10 @@ pub(super) fn follow(
         if matches!(lock(&watch).listing, Listing::File(_)) && table.format() != Format::Parquet {
             let watch = Arc::clone(&watch);
             let path = followed.clone();
+            let shutdown = sender.shutdown.clone();
             // A slow run can keep the reader waiting through several rotations.
             super::spawn(move || {
-                loop {
+                while !shutdown.has_begun() {
                     lock(&watch).hold(&path);
                     sleep(BETWEEN_LISTINGS);
                 }
@@ -89,7 +94,7 @@ pub(super) fn follow(
         loop {
             sender.deliver();
             while !lock(&watch).has_next() {
-                sleep(BETWEEN_READS);
+                sender.shutdown.sleep(BETWEEN_READS)?;
             }
             lock(&watch).failure.take().map_or(Ok(()), Err)?;
             let gone = std::mem::take(&mut lock(&watch).gone);
@@ -132,13 +137,14 @@ fn read_file(
     let unreadable =
         |error: io::Error| DataError::new(format!("cannot read it: {error}"), "keep files until they are read");
     let mut file = held.map_or_else(|| File::open(path), Ok).map_err(unreadable)?;
-    let (identity, table) = (Identity::of(path, &file.metadata().map_err(unreadable)?), table_of_file(table, path)?);
+    let identity = Identity::of(path, &file.metadata().map_err(unreadable)?);
+    let table = table_of_file(table, path)?;
     if lock(watch).begun.contains_key(&identity) {
         return Ok(());
     }
     let ending = Ending::default();
     let bytes = if table.format() == Format::Parquet {
-        await_footer(&mut file, path);
+        await_footer(&mut file, path, &sender.shutdown)?;
         lock(watch).begun.insert(identity, Some(file.metadata().map_err(unreadable)?.len()));
         Bytes::open(path)?
     } else {
@@ -154,6 +160,7 @@ fn read_file(
             is_over: false,
             ending: ending.clone(),
             watch: Arc::clone(watch),
+            shutdown: sender.shutdown.clone(),
         })
     };
     let ((mut taken, first_taken), mut items, mut first) =

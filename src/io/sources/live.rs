@@ -3,11 +3,13 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::net::TcpListener;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Arc, Mutex};
 
 use super::item::{Items, next_of_part};
 use super::position::Bookmark;
+use super::shutdown::Shutdown;
 use crate::data::{Scale, warn};
 use crate::ingest::{Content, Item, Part};
 use crate::io::formats::Bytes;
@@ -28,16 +30,30 @@ pub(super) struct Batch {
     pub failure: Option<DataError>,
 }
 
-/// Where all the live sources of a run deliver.
+/// It is taken away when the run ends, so that its port is free by the time that the run returns.
+pub(super) type SharedListener = Arc<Mutex<Option<TcpListener>>>;
+
+/// Where all the live sources of a run deliver. Dropping it ends their threads.
 pub(crate) struct SourceReceiver {
     sender: SyncSender<Batch>,
     pub(super) batches: Receiver<Batch>,
+    shutdown: Shutdown,
+    listeners: Mutex<Vec<SharedListener>>,
+}
+
+impl Drop for SourceReceiver {
+    fn drop(&mut self) {
+        self.shutdown.begin();
+        for listener in lock(&self.listeners).iter() {
+            *lock(listener) = None;
+        }
+    }
 }
 
 impl Default for SourceReceiver {
     fn default() -> SourceReceiver {
         let (sender, batches) = mpsc::sync_channel(BATCHES_WAITING);
-        SourceReceiver { sender, batches }
+        SourceReceiver { sender, batches, shutdown: Shutdown::default(), listeners: Mutex::default() }
     }
 }
 
@@ -45,11 +61,23 @@ impl Default for SourceReceiver {
 pub(in crate::io) type Reader = Box<dyn FnOnce(&SourceSender) -> Result<()> + Send>;
 
 impl SourceReceiver {
+    pub(super) fn share(&self, listener: TcpListener) -> SharedListener {
+        let shared = Arc::new(Mutex::new(Some(listener)));
+        lock(&self.listeners).push(Arc::clone(&shared));
+        shared
+    }
+
     /// Starts a source's thread. If it `awaits_scale`, this waits until a message shows that of its valid times.
     pub(super) fn start(&self, input: usize, reader: Reader, awaits_scale: bool) -> Result<Option<Scale>> {
         let (asker, answer) = mpsc::channel();
         let scale = Arc::new(Mutex::new(ScaleSoFar { scale: None, asker: awaits_scale.then_some(asker) }));
-        let sender = SourceSender { input, sender: self.sender.clone(), gathered: Arc::default(), scale };
+        let sender = SourceSender {
+            input,
+            sender: self.sender.clone(),
+            gathered: Arc::default(),
+            scale,
+            shutdown: self.shutdown.clone(),
+        };
         super::spawn(move || match reader(&sender) {
             Ok(()) => {
                 lock(&sender.scale).asker = None;
@@ -81,6 +109,7 @@ pub(in crate::io) struct SourceSender {
     sender: SyncSender<Batch>,
     gathered: Arc<Mutex<PendingItems>>,
     scale: Arc<Mutex<ScaleSoFar>>,
+    pub shutdown: Shutdown,
 }
 
 /// Delivers before each read, since that may wait for hours.
@@ -89,6 +118,7 @@ struct Delivering<R>(R, SourceSender);
 impl<R: Read> Read for Delivering<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.1.deliver();
+        self.1.shutdown.check_read()?;
         self.0.read(buffer)
     }
 }
@@ -137,13 +167,9 @@ impl SourceSender {
 
     fn send(&self, failure: Option<DataError>) {
         let PendingItems { items, bookmarks } = std::mem::take(&mut *lock(&self.gathered));
-        // With the run over there is nobody to read for, and the process is about to end.
-        if self.sender.send(Batch { input: self.input, items, bookmarks: Vec::from_iter(bookmarks), failure }).is_err()
-        {
-            loop {
-                std::thread::park();
-            }
-        }
+        let batch = Batch { input: self.input, items, bookmarks: Vec::from_iter(bookmarks), failure };
+        // It fails only once the run is over, which the reader notices at its next read.
+        let _ = self.sender.send(batch);
     }
 
     /// Takes note of how a `changes` source writes its valid times.
@@ -171,6 +197,7 @@ impl SourceSender {
     ) -> Result<()> {
         let mut has_spoken = false;
         while let Some(item) = next_of_part(items, part, table)? {
+            self.shutdown.check()?;
             self.show_scale(items.scales().0)?;
             push(item);
             has_spoken = true;

@@ -122,7 +122,8 @@ impl Merge {
                 continue;
             }
             let heads = self.heads.iter().enumerate().filter_map(|(input, head)| Some((head.as_ref()?.order(), input)));
-            let (stored, live) = (heads.min(), self.stamped.front().map(|(input, record)| (record.order(), *input)));
+            let stored = heads.min();
+            let live = self.stamped.front().map(|(input, record)| (record.order(), *input));
             let may_stamp = self.has_live && self.open_live_inputs().next().is_some();
             let taken = match (stored, live) {
                 (stored, Some(live)) if stored.is_none_or(|stored| live < stored) => self.stamped.pop_front(),
@@ -209,7 +210,8 @@ impl Merge {
         if self.replay()? {
             return Ok(None);
         }
-        let (now, period) = (wall_clock(), self.pacing.tick.unwrap_or(TICK).max(1_000));
+        let now = wall_clock();
+        let period = self.pacing.tick.unwrap_or(TICK).max(1_000);
         if now >= self.next_tick {
             let following = next_arrival(now).next_multiple_of(period);
             let round = if self.next_tick.is_finite() { following - Span::new(period) } else { now };

@@ -15,6 +15,7 @@ mod plain;
 pub(super) mod position;
 mod read_ahead;
 mod recorded;
+pub(super) mod shutdown;
 mod socket;
 mod stored;
 
@@ -99,7 +100,8 @@ impl Source {
     }
 
     fn stored(table: &Table, path: &Path, file: &str, bookmarks: Option<&Bookmarks>) -> Result<Source> {
-        let (is_topic, mut ranges) = (table.connector == Connector::Kafka && !table.is_replayed, Bookmarks::new());
+        let is_topic = table.connector == Connector::Kafka && !table.is_replayed;
+        let mut ranges = Bookmarks::new();
         let (length, position, items): (_, _, Box<dyn Items>) = match (&table.rows, Listing::of(path)) {
             (Some(rows), _) => (Some(0), Arc::default(), Box::new(rows.clone().into_iter())),
             _ if is_topic => {
@@ -109,7 +111,8 @@ impl Source {
             }
             (_, Listing::File(_)) => {
                 let bytes = Bytes::open(path)?;
-                let (length, position) = (bytes.length, Arc::clone(&bytes.position));
+                let length = bytes.length;
+                let position = Arc::clone(&bytes.position);
                 match table.is_replayed {
                     true => (length, position, Box::new(recorded::Recorded::new(bytes, table, path)?)),
                     false => (length, position, read_items(bytes, table, length.is_none())?),
@@ -151,10 +154,11 @@ impl Source {
         let awaits_scale = table.format() == Format::Changes && table.scale().is_none() && bookmarks.is_none();
         let bookmarks = bookmarks.cloned().unwrap_or_default();
         let reader: live::Reader = match table.connector {
-            Connector::Socket => socket::open(table)?,
+            Connector::Socket => socket::open(table, receiver)?,
             Connector::Kafka => kafka::endless(table, bookmarks)?,
             _ if path == Path::new("-") => {
-                let (table, part) = (table.clone(), Part::named(file.to_owned()));
+                let table = table.clone();
+                let part = Part::named(file.to_owned());
                 Box::new(move |sender| {
                     sender.relay(&mut *read_items(sender.bytes(std::io::stdin()), &table, true)?, &part, &table)
                 })

@@ -115,7 +115,8 @@ impl Pipe {
         if self.is_over {
             return self.check_nothing_new(source).map(|()| None);
         }
-        let (first, mut again) = (source.wait_for_next()?, Stretch::default());
+        let first = source.wait_for_next()?;
+        let mut again = Stretch::default();
         again.add(digest_of(&first, source.has_own_arrivals));
         let Some(earlier) = self.stretches.iter().find(|earlier| earlier.records > 0 && earlier.first == again.first)
         else {

@@ -111,7 +111,8 @@ impl Recorder {
         let mut members = vec![("input", Cell::Text(name))];
         members.extend(record.place.partition().map(|index| ("partition", Cell::Number(index.into()))));
         self.so_far.latest = if record.is_aside() { self.so_far.latest } else { record.arrival };
-        let (output, arrival) = (&mut *self.output, self.so_far.latest);
+        let output = &mut *self.output;
+        let arrival = self.so_far.latest;
         let mark = match &record.body {
             Body::Skipped(_) => return Ok(()),
             Body::Message { message } => return writer.write_message(output, arrival, &members, message),

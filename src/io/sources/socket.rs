@@ -5,19 +5,21 @@ use std::io::{self, Read};
 use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::sleep;
 use std::time::Duration;
 
 use super::cut::{Ending, WholeItems};
 use super::item::read_items;
-use super::live::{Reader, SourceSender};
+use super::live::{Reader, SharedListener, SourceReceiver, SourceSender};
+use super::shutdown::Shutdown;
 use crate::data::{inform, warn};
 use crate::ingest::{Content, Item, Part};
 use crate::io::{DataError, Result};
+use crate::locking::lock;
 use crate::sql::Table;
 
 const MAX_CONNECTIONS: usize = 256;
 const BETWEEN_TRIES: Duration = Duration::from_millis(200);
+const BETWEEN_ACCEPTS: Duration = Duration::from_millis(5);
 
 fn host(table: &Table) -> &str {
     table.route.hostname.as_deref().unwrap_or("127.0.0.1")
@@ -28,7 +30,7 @@ pub(super) fn name(table: &Table) -> String {
 }
 
 /// Binds or looks up the address, and gives what reads from it.
-pub(super) fn open(table: &Table) -> Result<Reader> {
+pub(super) fn open(table: &Table, receiver: &SourceReceiver) -> Result<Reader> {
     let (table, address) = (table.clone(), (host(table), table.route.port));
     if !table.route.listen {
         let addresses: Vec<SocketAddr> = address
@@ -37,11 +39,16 @@ pub(super) fn open(table: &Table) -> Result<Reader> {
             .collect();
         return Ok(Box::new(move |sender| keep_connected(&table, &addresses, sender)));
     }
-    let bound = TcpListener::bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let bound = TcpListener::bind(address).and_then(|listener| {
+        // Nothing can interrupt an `accept` that blocks, so it would outlast the run.
+        listener.set_nonblocking(true)?;
+        Ok((listener.local_addr()?, listener))
+    });
     let (address, listener) = bound.map_err(|error| {
         DataError::new(format!("cannot listen here: {error}"), "choose another 'port', or 0 for any that is free")
     })?;
     inform(&format!("`{}` is listening on {address}", table.name));
+    let listener = receiver.share(listener);
     Ok(Box::new(move |sender| serve(table, &listener, sender)))
 }
 
@@ -69,30 +76,39 @@ fn keep_connected(table: &Table, addresses: &[SocketAddr], sender: &SourceSender
             )),
         }
         has_warned = true;
-        sleep(BETWEEN_TRIES);
+        sender.shutdown.sleep(BETWEEN_TRIES)?;
     }
 }
 
-fn serve(table: Table, listener: &TcpListener, sender: &SourceSender) -> Result<()> {
+fn serve(table: Table, listener: &SharedListener, sender: &SourceSender) -> Result<()> {
     let table = Arc::new(table);
     loop {
         // Each connection's thread holds the table. Further clients wait in the system's queue.
         if Arc::strong_count(&table) > MAX_CONNECTIONS {
             warn(&format!("`{}` has its limit of {MAX_CONNECTIONS} connections; others must wait", table.name));
             while Arc::strong_count(&table) > MAX_CONNECTIONS {
-                sleep(BETWEEN_TRIES);
+                sender.shutdown.sleep(BETWEEN_TRIES)?;
             }
         }
-        let Ok((stream, peer)) = listener.accept().map_err(|error| warn(&format!("cannot accept a client: {error}")))
-        else {
-            sleep(BETWEEN_TRIES);
-            continue;
+        let Some(accepted) = lock(listener).as_ref().map(TcpListener::accept) else { return Ok(()) };
+        let (stream, peer) = match accepted {
+            Ok(client) => client,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                sender.shutdown.sleep(BETWEEN_ACCEPTS)?;
+                continue;
+            }
+            Err(error) => {
+                warn(&format!("cannot accept a client: {error}"));
+                sender.shutdown.sleep(BETWEEN_TRIES)?;
+                continue;
+            }
         };
         let name = format!("the connection from {peer}");
         if table.route.end_on_close {
             return read(stream, name, &table, sender);
         }
-        let (table, sender) = (Arc::clone(&table), sender.another());
+        let table = Arc::clone(&table);
+        let sender = sender.another();
         super::spawn(move || read(stream, name, &table, &sender).unwrap_or_else(|error| sender.fail(error)))?;
     }
 }
@@ -102,11 +118,26 @@ struct Connection {
     /// Whether an error was the network's, and not the data's.
     has_broken: Arc<AtomicBool>,
     ending: Ending,
+    shutdown: Shutdown,
+}
+
+impl Connection {
+    /// The stream has a timeout, so that the end of the run is noticed while the peer is quiet.
+    fn wait_for_bytes(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // On Unix, `TimedOut` means that the connection has broken.
+        let timeout = if cfg!(unix) { io::ErrorKind::WouldBlock } else { io::ErrorKind::TimedOut };
+        loop {
+            match self.stream.read(buffer) {
+                Err(error) if error.kind() == timeout => self.shutdown.check_read()?,
+                outcome => return outcome,
+            }
+        }
+    }
 }
 
 impl Read for Connection {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let outcome = self.stream.read(buffer);
+        let outcome = self.wait_for_bytes(buffer);
         match &outcome {
             Ok(0) if !buffer.is_empty() => self.ending.end("the connection closed"),
             Ok(length) => self.ending.pass(&buffer[..*length]),
@@ -119,12 +150,23 @@ impl Read for Connection {
 
 fn read(stream: TcpStream, name: String, table: &Table, sender: &SourceSender) -> Result<()> {
     let part = Part::named(name);
+    // On some systems a connection inherits the listener's mode.
+    let configured = stream.set_nonblocking(false).and_then(|()| stream.set_read_timeout(Some(BETWEEN_TRIES)));
+    if let Err(error) = configured {
+        return Err(DataError::new(format!("cannot set it up: {error}"), "run again").in_file(&part.name));
+    }
     let is_only = table.route.end_on_close;
     let has_broken = Arc::new(AtomicBool::new(false));
     let ending = Ending::default();
-    let bytes = sender.bytes(Connection { stream, has_broken: Arc::clone(&has_broken), ending: ending.clone() });
+    let bytes = sender.bytes(Connection {
+        stream,
+        has_broken: Arc::clone(&has_broken),
+        ending: ending.clone(),
+        shutdown: sender.shutdown.clone(),
+    });
     let outcome = read_items(bytes, table, is_only)
         .and_then(|items| sender.relay(&mut WholeItems::new(items, ending, table, is_only), &part, table));
+    sender.shutdown.check()?;
     match outcome.map_err(|error| error.or_in_file(&part.name)) {
         Ok(()) => {}
         Err(error) if has_broken.load(Ordering::Relaxed) => {

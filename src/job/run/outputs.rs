@@ -245,7 +245,8 @@ impl OutputOptions {
                 "these results are written as they come, so ORDER BY does not sort them; --emit snapshot, history and complete do",
             );
         }
-        let (path, format) = (self.path(sink), self.format_name(sink));
+        let path = self.path(sink);
+        let format = self.format_name(sink);
         let location = match (sink, path) {
             (Some(sink), _) if sink.connector == Connector::Kafka => Location::Topic(sink, key_columns(sink, emit)?),
             (Some(sink), _) if sink.connector == Connector::Blackhole => Location::Nowhere,

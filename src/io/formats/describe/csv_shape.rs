@@ -40,7 +40,9 @@ fn agreement(records: &mut [Record], delimiter: u8) -> Option<(usize, usize)> {
 impl Shape {
     pub fn guess(mut bytes: Bytes, dialect: &Dialect) -> Result<Shape> {
         let delimiters = dialect.delimiter.as_ref().map_or(DELIMITERS, std::slice::from_ref);
-        let (mut records, mut record, mut length) = (Vec::new(), Record::new(dialect), 0);
+        let mut records = Vec::new();
+        let mut record = Record::new(dialect);
+        let mut length = 0;
         while records.len() < MAX_LINES_ABOVE
             && length < MAX_BYTES_ABOVE
             && record.read_unsplit(&mut bytes, delimiters)?

@@ -135,7 +135,8 @@ impl ParquetInput {
             (self.groups_begun, self.rows_left_in_group) = (self.groups_begun + 1, rows);
             self.position.fetch_add(group.compressed_size().unsigned_abs(), Ordering::Relaxed);
         }
-        let (rows, dialect) = (self.rows_left_in_group.min(BATCH_ROWS), &self.cells.layout.dialect);
+        let rows = self.rows_left_in_group.min(BATCH_ROWS);
+        let dialect = &self.cells.layout.dialect;
         let columns = self.columns.iter().zip(&mut self.readers);
         let read = columns
             .map(|(column, reader)| column.stored.read(reader, rows, column.descriptor.max_def_level(), dialect));

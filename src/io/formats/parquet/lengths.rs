@@ -30,7 +30,10 @@ fn level_bytes(page: &Page, nullable_levels: i16) -> Option<usize> {
 }
 
 fn pass_list(rest: &mut &[u8], most: u64) -> Option<()> {
-    let (in_block, miniblocks, count, _first) = (varint(rest)?, varint(rest)?, varint(rest)?, varint(rest)?);
+    let in_block = varint(rest)?;
+    let miniblocks = varint(rest)?;
+    let count = varint(rest)?;
+    let _first = varint(rest)?;
     let in_miniblock = in_block.checked_div(miniblocks).filter(|_| count <= most)?;
     let mut left = count.saturating_sub(1);
     while left > 0 {

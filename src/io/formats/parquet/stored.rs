@@ -128,7 +128,8 @@ impl Stored {
         full_level: i16,
         dialect: &Dialect,
     ) -> Result<Vec<Found>> {
-        let (batch, double) = ((rows, full_level), |number| Found::Value(Value::double(number), Type::Double));
+        let batch = (rows, full_level);
+        let double = |number| Found::Value(Value::double(number), Type::Double);
         match reader {
             ColumnReader::BoolColumnReader(reader) => {
                 read(reader, batch, |truth| Found::Value(Value::Boolean(truth), Type::Boolean))
@@ -235,7 +236,8 @@ fn read<T: DataType>(
     (rows, full_level): (usize, i16),
     convert: impl Fn(T::T) -> Found,
 ) -> Result<Vec<Found>> {
-    let (mut levels, mut values) = (Vec::new(), Vec::new());
+    let mut levels = Vec::new();
+    let mut values = Vec::new();
     let (rows_read, ..) = reader.read_records(rows, Some(&mut levels), None, &mut values)?;
     // A column that cannot be NULL has no levels.
     levels.resize(rows, full_level);

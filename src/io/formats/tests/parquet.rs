@@ -76,7 +76,8 @@ fn a_closed_pipe_is_known_for_one() {
 
 #[test]
 fn damage_to_any_byte_loses_no_row_silently() {
-    let (file, table) = (of_csv(ROWS, &layout(COLUMNS, "")), layout(COLUMNS, PARQUET));
+    let file = of_csv(ROWS, &layout(COLUMNS, ""));
+    let table = layout(COLUMNS, PARQUET);
     let mut refusals = 0;
     for place in 0..file.len() {
         let mut damaged = file.clone();
@@ -93,7 +94,8 @@ fn damage_to_any_byte_loses_no_row_silently() {
 #[test]
 fn a_schema_nested_without_end_is_refused() {
     // In Thrift: a version, a list of 20,001 elements of the schema, no rows and no row groups.
-    let (group, leaf) = (b"\x35\x00\x18\x01a\x15\x02\x00", b"\x15\x02\x25\x00\x18\x01a\x00");
+    let group = b"\x35\x00\x18\x01a\x15\x02\x00";
+    let leaf = b"\x15\x02\x25\x00\x18\x01a\x00";
     let footer = [&b"\x15\x02\x19\xfc\xa1\x9c\x01"[..], &group.repeat(20_000), leaf, b"\x16\x00\x19\x0c\x00"].concat();
     let file = [&b"PAR1"[..], &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
     assert_stops(&read_file(file, &layout("a INT", PARQUET)), &[], &["nested deeper"]);

@@ -64,7 +64,8 @@ fn a_row_that_has_arrived_is_not_kept_waiting() {
 
 #[test]
 fn what_the_csv_crate_writes_is_read_back_in_any_pieces() {
-    let (mut random, table) = (Pcg64Mcg::new(1), layout("a STRING, b STRING", ""));
+    let mut random = Pcg64Mcg::new(1);
+    let table = layout("a STRING, b STRING", "");
     let mut below = |bound: usize| Uniform::new(0, bound).unwrap().sample(&mut random);
     let pieces = ["a", "é", ",", ";", "\t", "|", "\"", " ", "\n", "\r", "\r\n", "NA"];
     for round in 0..200 {
@@ -108,7 +109,8 @@ fn reading_goes_on_past_a_record_that_is_at_fault() {
 
 #[test]
 fn faults_of_the_whole_file_stop_it() {
-    let (csv, json) = (layout(COLUMNS, ""), layout(COLUMNS, JSON));
+    let csv = layout(COLUMNS, "");
+    let json = layout(COLUMNS, JSON);
     assert_stops(&read_pipe("k,n\n\"a,1\nb,2\n\"c\",3\n", &csv), &[], &["2 stop", "closes in the middle"]);
     assert_stops(&read_pipe("a,1;2\n", &layout(COLUMNS, ", 'header' = 'false'")), &[], &["ambiguous", "'delimiter'"]);
     assert_stops(&read_file("a,1\nb,2\n", &csv), &[], &["1 stop", "'header' = 'false'"]);
@@ -124,7 +126,8 @@ fn faults_of_the_whole_file_stop_it() {
 #[test]
 fn limits_refuse_what_has_no_end() {
     let endless = |start: &'static str, byte| Bytes::stream(Box::new(start.as_bytes().chain(io::repeat(byte))));
-    let (csv, json) = (layout(COLUMNS, ""), layout(COLUMNS, JSON));
+    let csv = layout(COLUMNS, "");
+    let json = layout(COLUMNS, JSON);
     assert_stops(&read(endless("k,n\n", b'x'), &csv), &[], &["2 stop", "16 MiB"]);
     assert_stops(&read(endless("[{\"k\":\"", b'x'), &json), &[], &["1 stop", "16 MiB"]);
     assert_stops(&read(endless("[{\"k\":", b'['), &json), &[], &["limit of 1000"]);

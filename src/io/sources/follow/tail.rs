@@ -13,6 +13,7 @@ use crate::data::warn;
 use crate::io::formats::file_name;
 use crate::io::sources::cut::Ending;
 use crate::io::sources::files::Listing;
+use crate::io::sources::shutdown::Shutdown;
 use crate::locking::lock;
 
 /// A writer may add its last lines to a file just after the next has appeared.
@@ -31,6 +32,7 @@ pub(super) struct Tail {
     pub is_over: bool,
     pub ending: Ending,
     pub watch: Arc<Mutex<Watch>>,
+    pub shutdown: Shutdown,
 }
 
 impl Tail {
@@ -87,6 +89,7 @@ impl Read for Tail {
                 self.is_over = true;
             } else {
                 sleep(BETWEEN_READS);
+                self.shutdown.check_read()?;
             }
         }
         Ok(0)

@@ -109,7 +109,8 @@ impl Watch {
             return Err(grew(path));
         }
         self.left.take_if(|left| left.since.elapsed() >= WATCHED_AFTER_LEAVING);
-        let (mut still_there, mut is_settled) = (HashMap::new(), true);
+        let mut still_there = HashMap::new();
+        let mut is_settled = true;
         for path in self.listing.files()? {
             let Ok(metadata) = path.metadata() else {
                 is_settled = false;
