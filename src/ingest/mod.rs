@@ -10,6 +10,7 @@ mod leap_warnings;
 pub(crate) mod leaps;
 pub(crate) mod partitions;
 pub(crate) mod record;
+mod seal_origins;
 pub(crate) mod timing;
 
 pub(crate) use error::{DataError, Result};
@@ -17,4 +18,5 @@ pub(crate) use item::{Content, Item, Part, Place, set_aside};
 pub(crate) use leap_warnings::LeapWarnings;
 pub(crate) use leaps::{Leaps, Lookahead};
 pub(crate) use record::{Body, Record};
+pub(crate) use seal_origins::SealOrigins;
 pub(crate) use timing::{Parsed, Timing, TimingState};

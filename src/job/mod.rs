@@ -28,7 +28,6 @@ mod inputs;
 mod pushed;
 #[cfg(feature = "io")]
 mod run;
-mod seal_origins;
 mod settings;
 
 pub use crate::data::monitor::{Monitor, Notice, Progress};
@@ -41,6 +40,5 @@ pub use pushed::Job;
 pub use run::{
     CheckpointInterval, ClusterOptions, Counts, EmitMode, Ending, OutputFormat, OutputOptions, RunOptions, Summary, run,
 };
-pub(crate) use seal_origins::SealOrigins;
 pub use settings::Settings;
 pub(crate) use settings::validate;

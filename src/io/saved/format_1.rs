@@ -7,13 +7,13 @@ use serde::Deserialize;
 use crate::data::{Row, Scale};
 use crate::engine::checkpoint::Stored;
 use crate::engine::checkpoint::format_1::SavedRun;
+use crate::ingest::SealOrigins;
 use crate::ingest::{Body, Item, Place};
 use crate::io::SavedRecorder;
 use crate::io::parts::Count;
 use crate::io::sources::position::{Bookmark, Position};
 use crate::io::target::SavedTopic;
 use crate::io::text_table::Measured;
-use crate::job::SealOrigins;
 use crate::model::{Event, Time};
 use crate::stream::Revision;
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Scale;
 use crate::engine::SavedRun;
+use crate::ingest::SealOrigins;
 use crate::io::{Mark, SavedEmitter, SavedInputs, SavedRecorder};
-use crate::job::SealOrigins;
 use crate::model::Time;
 use crate::stream::Revision;
 
