@@ -85,7 +85,9 @@ impl LeapGuard {
     /// Whether `time` is confirmed with no further evidence.
     #[inline(always)]
     pub fn is_ordinary(&self, time: Time) -> bool {
-        distance(self.highest, time) <= self.longest_ordinary_step()
+        let step = distance(self.highest, time);
+        // The first test nearly always decides, and spares a multiplication.
+        step <= self.least_leap || step <= self.longest_ordinary_step()
     }
 
     /// The fast path of [`judge`](Self::judge). Unless the time is ordinary, it does nothing and returns `false`.
@@ -101,7 +103,9 @@ impl LeapGuard {
     #[inline(always)]
     fn advance(&mut self, time: Time) {
         let step = distance(self.highest, time);
-        if step > 0 && self.highest.is_finite() {
+        // The average moves by a quarter of the difference, which for steady input rounds to nothing.
+        let is_steady = step.abs_diff(self.usual_step) < 4 && usize::from(self.steps_seen) == QUORUM;
+        if !is_steady && step > 0 && self.highest.is_finite() {
             // One long pause must not blind the guard to the leaps that follow it.
             let counted = step.min(self.usual_step.saturating_add(1).saturating_mul(4));
             self.usual_step =
